@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from agent_sdk import agents, task_agents
-from sage_core.errors import InputError, Problem, RunError, RunOver, suggestion, under
+from sage_core.errors import ConfigError, InputError, RunError, RunOver, suggestion, under
 from sage_core.seat_env import SeatEnv
 from sage_core.setup import Setup
 from sage_core.user_code import check_keywords, load_function
@@ -40,14 +40,14 @@ def locate_agent(use: str, folder: Path) -> str:
             if known is None:
                 hint = suggestion(use, named_agents(), "The built-in agents are")
                 hint += " Your own is file.py:function or module:function."
-                raise Problem(f'there is no agent "{use}"', hint=hint)
+                raise ConfigError(f'there is no agent "{use}"', hint=hint)
             return known
         where, _, function = use.rpartition(":")
         if not where.endswith(".py"):
             return use
         path = folder / os.path.expanduser(where)
         if not path.is_file():
-            raise Problem(f"there is no file {path}")
+            raise ConfigError(f"there is no file {path}")
         _check_source(path, function)
         return f"{path.resolve()}:{function}"
 
@@ -57,21 +57,21 @@ def _check_source(path: Path, function: str) -> None:
         source = importlib.util.decode_source(path.read_bytes())
         names = symtable.symtable(source, str(path), "exec").get_identifiers()
     except (SyntaxError, ValueError, OSError) as error:
-        raise Problem(f"cannot load {path}: {error}") from None
+        raise ConfigError(f"cannot load {path}: {error}") from None
     if function not in names and "import *" not in source:
         own = re.findall(r"^def (\w+)", source, re.MULTILINE)
         hint = suggestion(function, own, "Its functions are")
-        raise Problem(f'{path} has no function "{function}"', hint=hint)
+        raise ConfigError(f'{path} has no function "{function}"', hint=hint)
 
 
 def check_agents(setup: Setup) -> None:
-    """Raise a Problem for an agent that cannot start, as far as that shows without running it."""
+    """Refuse an agent that cannot start, as far as that shows without running it."""
     for number, agent in enumerate(setup.experiment.agents):
         with under("agents", number):
             if agent.command:
                 program = agent.command[0]
                 if not shutil.which(str(setup.base / program) if "/" in program else program):
-                    raise Problem(f'there is no program "{program}"', ("command",), program)
+                    raise ConfigError(f'there is no program "{program}"', ("command",), program)
             elif agent.use and ":" not in agent.use:
                 load_agent(agent.use, agent.params, setup.base)
             elif agent.use and not locate_agent(agent.use, setup.base).startswith("/"):
@@ -79,7 +79,7 @@ def check_agents(setup: Setup) -> None:
                 places = [*sys.path, str(setup.base), os.getcwd()]
                 found = package and (PathFinder.find_spec(package, places) or _installed(package))
                 if not found:
-                    raise Problem(f'there is no module "{package}"', ("use",))
+                    raise ConfigError(f'there is no module "{package}"', ("use",))
 
 
 def _installed(package: str) -> bool:
@@ -87,7 +87,7 @@ def _installed(package: str) -> bool:
 
 
 def load_agent(use: str, params: Mapping[str, Any], folder: Path) -> AgentFunction:
-    """Import it, and check its parameters. A Problem's path starts at the agent's keys."""
+    """Import it, and check its parameters. A ConfigError's path starts at the agent's keys."""
     reference = locate_agent(use, folder)
     if ":" in use:
         sys.path += [p for p in (str(folder.resolve()), os.getcwd()) if p not in sys.path]
@@ -97,7 +97,7 @@ def load_agent(use: str, params: Mapping[str, Any], folder: Path) -> AgentFuncti
             inspect.signature(function).bind_partial("env")
         except TypeError:
             hint = "An agent is given its environment, as in def train(env)."
-            raise Problem(f"{use} takes no argument", hint=hint) from None
+            raise ConfigError(f"{use} takes no argument", hint=hint) from None
     check_keywords(function, params, use, positional=1)
     return function
 

@@ -10,7 +10,7 @@ from typing import Any
 from agent_sdk.loading import load_agent, run_agent
 from agent_sdk.remote_env import connect
 from sage_core.errors import InputError, RunOver
-from sage_core.lifeline import KILLED
+from sage_core.stop_signal import KILLED
 
 
 def serve_function(

@@ -13,8 +13,9 @@ from pathlib import Path
 
 from comparison import compare
 
+from model_node.loading.experiments import Sources, resolve
 from sage_core.schema.experiment import Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
 from sage_eval.trial import run_trial
 
 BARE_LOOP = """

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from model_node.loading.experiments import load
 from sage_core.schema.scene import COLOURS
-from sage_core.setup import load
 from sage_eval.statistics import Estimate, mean_estimate
 from sage_eval.trial import run_trial
 

@@ -11,8 +11,8 @@ import psutil
 from comparison import verdict
 from runs import own_megabytes, progress, started
 
+from model_node.loading.experiments import load
 from sage_core.errors import InputError
-from sage_core.setup import load
 
 LONG_RUN = "task: cartpole\nclock: charged\nagents: {use: balance, think: 60 ms}\n"
 MEASURE_TASK = """

@@ -6,8 +6,8 @@ import time
 import gymnasium
 from comparison import compare
 
+from model_node.loading.experiments import load
 from sage_core.schema.experiment import Agent, Clock, Stop
-from sage_core.setup import load
 from sage_eval.trial import run_trial
 
 STEPS = 50_000

@@ -15,9 +15,9 @@ from controller_node.model_link import ModelLink
 from controller_node.summary import Summary
 from controller_node.switchboard import FACE, Face, Switchboard
 from sage_core.control_messages import Ended, Stop
-from sage_core.lifeline import Lifeline
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 from sage_core.transport import CONTROL, listen, transport_of
 
 _BEAT_SECONDS = 0.25
@@ -27,7 +27,7 @@ def serve(
     setup: Setup,
     address: str,
     folder: Path,
-    lifeline: Lifeline,
+    stop_signal: StopSignal,
     schedule: Sequence[Entry] | None = None,
     views: int = 0,
 ) -> dict[str, Any]:
@@ -53,7 +53,7 @@ def serve(
                 board.take(*received)
             for request in face.requests() if face else ():
                 board.take(FACE, request)
-            if stop := Stop("failed", archive.failure) if archive.failure else lifeline.stop:
+            if stop := Stop("failed", archive.failure) if archive.failure else stop_signal.stop:
                 model.request_stop(stop)
             if time.monotonic() >= next_beat:
                 next_beat = time.monotonic() + _BEAT_SECONDS

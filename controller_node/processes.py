@@ -10,7 +10,7 @@ from contextlib import suppress
 
 import psutil
 
-from sage_core.lifeline import KILLED, PIPE_VARIABLE
+from sage_core.stop_signal import KILLED, PIPE_VARIABLE
 
 _STANDARD_ERROR = 2
 

@@ -10,7 +10,7 @@ from typing import Any
 from controller_node import run_folder
 from controller_node.processes import Child
 from sage_core.control_messages import Stop
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 
 _POLL_SECONDS = 0.05
 _MEASURE_SECONDS = 0.5
@@ -36,7 +36,7 @@ class Supervisor:
         self._failure: str | None = None
         self._give_up_at = float("inf")
 
-    def watch(self, lifeline: Lifeline, blank: dict[str, Any]) -> dict[str, Any]:
+    def watch(self, stop_signal: StopSignal, blank: dict[str, Any]) -> dict[str, Any]:
         """Returns the summary once no process is left. `blank` stands in if none was written."""
         controller, view = self._nodes["controller"], self._nodes["view"]
         try:
@@ -46,7 +46,7 @@ class Supervisor:
                     next_measure = time.monotonic() + _MEASURE_SECONDS
                     for agent in self._agents:
                         agent.measure()
-                if stop := lifeline.stop or self._inspect():
+                if stop := stop_signal.stop or self._inspect():
                     self._request(stop)
                 time.sleep(_POLL_SECONDS)
             summary = self._conclude(blank)
@@ -54,10 +54,10 @@ class Supervisor:
             for child in (self._nodes["model"], view, *self._agents):
                 if status != "complete":
                     child.ask_to_stop(status, summary["reason"])
-            interrupts = lifeline.stop
+            interrupts = stop_signal.stop
             for child in (self._nodes["model"], *self._agents, view):
                 limit = PLOT_SECONDS if child is view else _GRACE_SECONDS[status]
-                while child.alive() and lifeline.stop is interrupts:
+                while child.alive() and stop_signal.stop is interrupts:
                     if time.monotonic() - ended_at > limit:
                         break
                     time.sleep(_POLL_SECONDS / 5)

@@ -22,7 +22,7 @@ from launch_ros.substitutions import ExecutableInPackage
 
 from controller_node.run_folder import PLOT
 from launch import Action, LaunchContext, LaunchDescription
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_core.transport.ros2.names import namespace_of, topic_token
 from sage_sim.launcher import agent_command
 from sage_sim.options import with_agent

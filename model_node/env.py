@@ -10,11 +10,11 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from msgspec.structs import replace
 
-from model_node.thinking import ticks_missed
-from model_node.world.layout import public_names, seat_spec
-from model_node.world.plan import Plan
+from model_node.simulation.action_queue import ticks_missed
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.simulation import Simulation
 from model_node.world.seat import Seat
-from model_node.world.simulation import Simulation
 from model_node.world.world import World
 from sage_core.agent_messages import SeatSpec
 from sage_core.errors import InputError, RunOver
@@ -26,9 +26,11 @@ from sage_core.seat_env import Reading, SeatEnv, Step, action_values
 _array = np.array
 
 
-def armed_simulation(plan: Plan, seed: int, journal: list[Line] | None = None) -> Simulation:
-    simulation = Simulation(plan, seed, journal)
-    for entry in plan.experiment.schedule:
+def armed_simulation(
+    checked: CheckedSetup, seed: int, journal: list[Line] | None = None
+) -> Simulation:
+    simulation = Simulation(checked, seed, journal)
+    for entry in checked.experiment.schedule:
         simulation.arm(entry)
     return simulation
 
@@ -74,21 +76,21 @@ class AgentEnv(SeatEnv):
     _names_everything = False
 
     def __init__(self, simulation: Simulation) -> None:
-        plan = simulation.plan
-        if len(plan.agents) != 1:
-            raise InputError(f"this has {len(plan.agents)} agents, so it needs make_parallel")
+        checked = simulation.checked
+        if len(checked.agents) != 1:
+            raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
         self._adopt(simulation)
         super().__init__(self.seat, simulation.agent_seed(0))
         self._table = self._choice_table()
-        self._think = plan.agents[0].think
-        self._charged = plan.experiment.clock.mode == "charged"
+        self._think = checked.agents[0].think
+        self._charged = checked.experiment.clock.mode == "charged"
         self._thought = self._think or 0.0
         self._observed_at = 0.0
         self._unread = 0.0
 
     @property
     def seat(self) -> SeatSpec:
-        spec = seat_spec(self._simulation.plan, self._seat, self._names_everything)
+        spec = seat_spec(self._simulation.checked, self._seat, self._names_everything)
         return replace(spec, clock="lockstep") if spec.clock == "realtime" else spec
 
     def reset(
@@ -144,7 +146,7 @@ class AgentEnv(SeatEnv):
         self._simulation.event("novelty", text, self._seat.name)
 
     def close(self) -> None:
-        self._simulation.plan.close()
+        self._simulation.checked.close()
 
     def _adopt(self, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
@@ -180,7 +182,7 @@ class AgentEnv(SeatEnv):
         thought, missed = self._thought, 0
         if self._charged:
             if self._think is None:
-                speed = simulation.plan.experiment.clock.speed
+                speed = simulation.checked.experiment.clock.speed
                 thought = (time.perf_counter() - self._observed_at) * speed
             missed = ticks_missed(thought, world.dt)
         first, reward = world.step, 0.0
@@ -222,10 +224,10 @@ class LocalEnv(AgentEnv):
     metadata = {"render_modes": ["rgb_array"], "render_fps": 50}
     _names_everything = True
 
-    def __init__(self, plan: Plan, render_mode: str | None = None) -> None:
-        super().__init__(armed_simulation(plan, plan.experiment.seed))
+    def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
+        super().__init__(armed_simulation(checked, checked.experiment.seed))
         self.render_mode = check_render_mode(render_mode)
-        self.metadata = self.metadata | {"render_fps": max(1, round(1 / plan.dt))}
+        self.metadata = self.metadata | {"render_fps": max(1, round(1 / checked.dt))}
 
     @property
     def state(self) -> dict[str, float]:
@@ -237,7 +239,7 @@ class LocalEnv(AgentEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             SeatEnv.reset(self, seed=seed)
-            self._adopt(armed_simulation(self._simulation.plan, int(seed)))
+            self._adopt(armed_simulation(self._simulation.checked, int(seed)))
             self.agent_seed = self._simulation.agent_seed(0)
         return self._begin(given_state(options) if options else None)
 

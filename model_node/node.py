@@ -5,19 +5,19 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from time import perf_counter
 
+from model_node.serving.agent_server import AgentServer
 from model_node.serving.clocks import Pacer
-from model_node.serving.door import Door
-from model_node.serving.promptness import Promptness
-from model_node.serving.table import Table
-from model_node.serving.uplink import Uplink
-from model_node.world.layout import seat_spec
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.serving.controller_link import ControllerLink
+from model_node.serving.episode_runner import EpisodeRunner
+from model_node.serving.priority import RealtimePriority
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.layout import seat_spec
+from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import Stop
 from sage_core.errors import RunError
 from sage_core.journal import Line
-from sage_core.lifeline import Lifeline
 from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 from sage_core.transport import AGENTS, CONTROL, listen, open_link
 
 _REPORT_SECONDS = 0.015
@@ -30,87 +30,91 @@ def serve(
     setup: Setup,
     agents_address: str,
     control_address: str,
-    lifeline: Lifeline,
+    stop_signal: StopSignal,
     prelude: Callable[[Simulation], None] | None = None,
     on_listening: Callable[[str], None] = lambda address: None,
     owns_process: bool = False,
 ) -> Stop:
     """Run the world to its end, and say how it ended. A fork's `prelude` replays its past first."""
     with ExitStack() as stack:
-        plan = stack.enter_context(closing(Plan(setup)))
+        checked = stack.enter_context(closing(CheckedSetup(setup)))
         journal: list[Line] = []
-        simulation = Simulation(plan, setup.experiment.seed, journal, setup.experiment.record)
-        specs = tuple(seat_spec(plan, seat, everything=False) for seat in simulation.seats)
+        simulation = Simulation(checked, setup.experiment.seed, journal, setup.experiment.record)
+        specs = tuple(seat_spec(checked, seat, everything=False) for seat in simulation.seats)
         hub = stack.enter_context(closing(listen(agents_address, AGENTS, specs)))
         on_listening(hub.address)
         link = stack.enter_context(closing(open_link(control_address, CONTROL)))
-        table = Table(simulation, Pacer(setup.experiment.clock, plan.dt), hub)
-        door = Door(table)
-        uplink = Uplink(link, table, door, journal)
+        runner = EpisodeRunner(simulation, Pacer(setup.experiment.clock, checked.dt), hub)
+        server = AgentServer(runner)
+        controller = ControllerLink(link, runner, server, journal)
         try:
-            plan.start()
+            checked.start()
             if prelude:
                 prelude(simulation)
-            while not uplink.wait_for_start(0.1):
-                if stop := uplink.stop or lifeline.stop:
+            while not controller.wait_for_start(0.1):
+                if stop := controller.stop or stop_signal.stop:
                     return stop
-            promptness = Promptness() if owns_process and table.pacer.real_time else None
-            if promptness:
-                stack.callback(promptness.give_up)
-            stop = _run(table, door, uplink, lifeline, promptness)
+            priority = RealtimePriority() if owns_process and runner.pacer.real_time else None
+            if priority:
+                stack.callback(priority.give_up)
+            stop = _run(runner, server, controller, stop_signal, priority)
         except RunError as error:
             stop = Stop("failed", f"{error} (tick {simulation.ticks + 1} of the run)")
-        uplink.finish(stop, perf_counter())
-        door.close(stop.reason, stop.status == "failed")
-        uplink.wait_for_receipt()
+        controller.finish(stop, perf_counter())
+        server.close(stop.reason, stop.status == "failed")
+        controller.wait_for_receipt()
         return stop
 
 
 def _run(
-    table: Table, door: Door, uplink: Uplink, lifeline: Lifeline, promptness: Promptness | None
+    runner: EpisodeRunner,
+    server: AgentServer,
+    controller: ControllerLink,
+    stop_signal: StopSignal,
+    priority: RealtimePriority | None,
 ) -> Stop:
-    simulation, pacer, receive = table.simulation, table.pacer, table.hub.receive
+    simulation, pacer, receive = runner.simulation, runner.pacer, runner.hub.receive
     # Enough to hear everyone before a tick, and few enough that a flood cannot delay it.
-    most_before_tick = range(2 * len(table.guests) + 2)
+    most_before_tick = range(2 * len(runner.sessions) + 2)
     now = perf_counter()
     next_report, next_rounds = now, now + _ROUNDS_SECONDS
-    table.admit(now)
+    runner.admit(now)
     while not simulation.over:
-        if _tick_is_due(table, now) and not uplink.backed_up:
+        if _tick_is_due(runner, now) and not controller.backed_up:
             for _ in most_before_tick if pacer.real_time else ():
                 if (received := receive(0)) is None:
                     break
-                door.take(*received, now)
+                server.take(*received, now)
             if not simulation.over:
                 pacer.ticking(perf_counter() if pacer.real_time else now)
-                table.tick()
+                runner.tick()
         elif received := receive(min(pacer.deadline, next_report) - now):
-            door.take(*received, perf_counter())
+            server.take(*received, perf_counter())
         now = perf_counter()
         if now >= next_report:
             next_report = _next_report(pacer, now)
-            uplink.listen(now)
-            uplink.report(now)
+            controller.listen(now)
+            controller.report(now)
             if now >= next_rounds:
                 next_rounds = now + _ROUNDS_SECONDS
-                door.make_rounds(now, pacer.paused)
-                if promptness:
-                    promptness.review()
-                if all(guest.barred for guest in table.learners):
+                server.make_rounds(now, pacer.paused)
+                if priority:
+                    priority.review()
+                if all(session.barred for session in runner.learners):
                     return Stop("failed", "every learner was silent for longer than its timeout")
-            if stop := uplink.stop or lifeline.stop:
+            if stop := controller.stop or stop_signal.stop:
                 return stop
             now = perf_counter()
     return Stop("complete", simulation.over)
 
 
-def _tick_is_due(table: Table, now: float) -> bool:
-    pacer = table.pacer
-    if pacer.paused and (pacer.steps_allowed <= 0 or not table.simulation.world.running):
+def _tick_is_due(runner: EpisodeRunner, now: float) -> bool:
+    pacer = runner.pacer
+    if pacer.paused and (pacer.steps_allowed <= 0 or not runner.simulation.world.running):
         return False
     if pacer.real_time:
         return now >= pacer.deadline or pacer.paused
-    return table.all_decided()
+    return runner.all_decided()
 
 
 def _next_report(pacer: Pacer, now: float) -> float:

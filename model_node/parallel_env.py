@@ -15,8 +15,8 @@ from model_node.env import (
     picture,
     true_state,
 )
-from model_node.world.layout import public_names, seat_spec
-from model_node.world.plan import Plan
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.layout import public_names, seat_spec
 from sage_core.errors import InputError, RunOver, suggestion
 from sage_core.journal import TERMINATED, TRUNCATED
 from sage_core.seat_env import action_space, action_values, observation_space
@@ -29,19 +29,19 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
 
     metadata = {"name": "sage_sim", "render_modes": ["rgb_array"]}
 
-    def __init__(self, plan: Plan, render_mode: str | None = None) -> None:
+    def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
         self.render_mode = check_render_mode(render_mode)
-        self._simulation = armed_simulation(plan, plan.experiment.seed)
-        seats = [seat for seat in self._simulation.seats if not plan.agents[seat.number].teaches]
+        self._simulation = armed_simulation(checked, checked.experiment.seed)
+        seats = [seat for seat in self._simulation.seats if not checked.agents[seat.number].teaches]
         self._numbers = {seat.name: seat.number for seat in seats}
-        self._specs = {seat.name: seat_spec(plan, seat, everything=True) for seat in seats}
+        self._specs = {seat.name: seat_spec(checked, seat, everything=True) for seat in seats}
         self.possible_agents = list(self._numbers)
         self.agents: list[str] = []
         self.observation_spaces = {n: observation_space(spec) for n, spec in self._specs.items()}
         self.action_spaces = {n: action_space(spec.actuators) for n, spec in self._specs.items()}
         for seat in seats:
             self.action_spaces[seat.name].seed(self._simulation.agent_seed(seat.number))
-        self.state_names = public_names(plan.laws)
+        self.state_names = public_names(checked.laws)
         self.state_space = spaces.Box(-np.inf, np.inf, (len(self.state_names),), np.float64)
 
     @property
@@ -65,7 +65,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
-            self._simulation = armed_simulation(self._simulation.plan, int(seed))
+            self._simulation = armed_simulation(self._simulation.checked, int(seed))
         simulation = self._simulation
         if simulation.world.running:
             simulation.abandon_episode()
@@ -94,7 +94,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             if refusal:
                 refusals[name] = refusal
             else:
-                simulation.act(seat, values, simulation.plan.agents[seat.number].think or 0.0)
+                simulation.act(seat, values, simulation.checked.agents[seat.number].think or 0.0)
         ended = simulation.tick()
         rewards = {name: simulation.seats[n].feedback for name, n in self._numbers.items()}
         terminated = dict.fromkeys(self.agents, bool(ended & TERMINATED))
@@ -106,7 +106,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         return picture(self._simulation.world) if self.render_mode else None
 
     def close(self) -> None:
-        self._simulation.plan.close()
+        self._simulation.checked.close()
 
     def _observations(self) -> ByAgent:
         return {name: observe(self._simulation.seats[n]) for name, n in self._numbers.items()}

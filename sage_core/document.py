@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from sage_core import yaml_reader
-from sage_core.errors import InputError, Problem, printable
+from sage_core.errors import ConfigError, InputError, printable
 from sage_core.schema.record import AnyRecord
 
 _SHOWN_COLUMNS = 120
@@ -37,21 +37,21 @@ class Document:
         return cls(text, str(path))
 
     def parse(self, kind: type[AnyRecord]) -> AnyRecord:
-        with self.blame():
+        with self.locate():
             if self.data is None:
-                raise Problem("it is empty")
+                raise ConfigError("it is empty")
             return kind.parse(self.data)
 
     @contextmanager
-    def blame(self) -> Iterator[None]:
-        """Turn any Problem raised inside into an error that shows the line it is on."""
+    def locate(self) -> Iterator[None]:
+        """Turn any ConfigError raised inside into an error that shows the line it is on."""
         try:
             yield
-        except Problem as problem:
-            position, width = self._locate(problem)
+        except ConfigError as problem:
+            position, width = self._position(problem)
             raise self._error(problem.cause, position, width, problem.hint) from None
 
-    def _locate(self, problem: Problem) -> tuple[yaml_reader.Position, int]:
+    def _position(self, problem: ConfigError) -> tuple[yaml_reader.Position, int]:
         node: Any = self.data
         key_at = value_at = (0, 0)
         last_key: object = ""

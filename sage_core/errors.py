@@ -13,8 +13,8 @@ class InputError(ValueError):
     """Something the user supplied is wrong. Exit status 2."""
 
 
-class Problem(InputError):
-    """Bad input, known by its keys; `Document.blame` adds the file and line.
+class ConfigError(InputError):
+    """Bad input, known by its keys; `Document.locate` adds the file and line.
 
     `token` is the offending text within the value, and `on_key` blames the last key itself.
     """
@@ -41,10 +41,10 @@ class RunOver(Exception):
 
 @contextmanager
 def under(*keys: str | int) -> Iterator[None]:
-    """Place any Problem raised inside beneath these keys."""
+    """Place any ConfigError raised inside beneath these keys."""
     try:
         yield
-    except Problem as problem:
+    except ConfigError as problem:
         problem.path = (*keys, *problem.path)
         raise
 

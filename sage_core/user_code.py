@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from sage_core.errors import InputError, Problem, suggestion
+from sage_core.errors import ConfigError, InputError, suggestion
 
 # Agents in threads can name one file, and none may see it half run.
 _loading = threading.RLock()
@@ -28,11 +28,11 @@ def load_function(reference: str) -> Callable[..., Any]:
     except InputError:
         raise
     except Exception as error:
-        raise Problem(f"cannot load {where}: {describe_exception(error)}") from error
+        raise ConfigError(f"cannot load {where}: {describe_exception(error)}") from error
     function = getattr(module, name, None)
     if not callable(function):
         own = [key for key, value in vars(module).items() if inspect.isfunction(value)]
-        raise Problem(
+        raise ConfigError(
             f'{where} has no function "{name}"', hint=suggestion(name, own, "Its functions are")
         )
     return function  # type: ignore[no-any-return]
@@ -52,7 +52,7 @@ def check_parameter_names(params: Mapping[str, Any], known: list[str], owner: st
     for key in params:
         if key not in known:
             hint = suggestion(key, known, "Its parameters are")
-            raise Problem(f'{owner} has no parameter "{key}"', ("params", key), "", hint, True)
+            raise ConfigError(f'{owner} has no parameter "{key}"', ("params", key), "", hint, True)
 
 
 def describe_exception(error: BaseException) -> str:
@@ -69,7 +69,7 @@ def describe_exception(error: BaseException) -> str:
 
 def _from_file(path: Path) -> ModuleType:
     if not path.is_file():
-        raise Problem(f"there is no file {path}")
+        raise ConfigError(f"there is no file {path}")
     path = path.resolve()
     source = path.read_bytes()
     name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"

@@ -7,7 +7,7 @@ that f fall with n and rise with h and ξ, so `factor` is this project's choice 
 import math
 from collections.abc import Callable
 
-from sage_core.errors import InputError, Problem
+from sage_core.errors import ConfigError, InputError
 from sage_core.user_code import describe_exception, load_function
 
 Factor = Callable[[float, int, float], float]
@@ -25,7 +25,7 @@ def load_factor(reference: str | None) -> Factor:
         raise InputError(f'--factor is file.py:function or module:function, not "{reference}"')
     try:
         function = load_function(reference)
-    except Problem as problem:
+    except ConfigError as problem:
         raise InputError(f"--factor: {problem}") from None
 
     def checked(interactions: float, agents: int, complexity: float) -> float:

@@ -17,12 +17,12 @@ from controller_node import node as controller
 from controller_node import run_folder
 from controller_node.supervisor import PLOT_SECONDS
 from model_node import node as model
-from model_node.world.simulation import Simulation
+from model_node.simulation.simulation import Simulation
 from sage_core.errors import InputError, RunError
-from sage_core.lifeline import Lifeline
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 
 # Python's default lets a busy agent keep the Model waiting for 5 ms.
 _SWITCH_SECONDS = 0.0002
@@ -44,7 +44,7 @@ def a_node_is_still_running() -> bool:
 def run_in_process(
     setup: Setup,
     folder: Path,
-    lifeline: Lifeline,
+    stop_signal: StopSignal,
     view: Callable[[str], object] | None = None,
     prelude: Callable[[Simulation], None] | None = None,
     schedule: Sequence[Entry] | None = None,
@@ -68,7 +68,7 @@ def run_in_process(
                 work(*arguments)
             except (InputError, RunError) as error:
                 failures.append(str(error))
-                lifeline.pull("failed", str(error))
+                stop_signal.request("failed", str(error))
 
         thread = threading.Thread(target=attempt, name=_THREAD_NAME, daemon=True)
         thread.start()
@@ -81,18 +81,18 @@ def run_in_process(
             cpu_seconds[agent.name] = round(time.thread_time(), 3)
         elif status := serve_program(agent.command or (), setup.base, bound, agent.name):
             # Once the run is over this changes nothing, so a program may leave as it likes.
-            lifeline.pull("failed", f'the agent "{agent.name}" exited with status {status}')
+            stop_signal.request("failed", f'the agent "{agent.name}" exited with status {status}')
         finished.add(agent.name)
         if all(each.name in finished for each in agents if not each.teaches):
-            lifeline.pull("complete", "the agents finished")
+            stop_signal.request("complete", "the agents finished")
 
     usual_switch = sys.getswitchinterval()
     sys.setswitchinterval(_SWITCH_SECONDS)
     try:
-        threads = [guarded(model.serve, setup, for_agents, address, lifeline, prelude, invite)]
+        threads = [guarded(model.serve, setup, for_agents, address, stop_signal, prelude, invite)]
         threads += [guarded(play, agent) for agent in agents]
         viewer = guarded(view, address) if view else None
-        summary = controller.serve(setup, address, folder, lifeline, schedule, int(bool(view)))
+        summary = controller.serve(setup, address, folder, stop_signal, schedule, int(bool(view)))
         give_up = time.monotonic() + _GRACE_SECONDS / (1 if summary["status"] == "complete" else 3)
         for thread in threads:
             thread.join(max(0.0, give_up - time.monotonic()))

@@ -13,9 +13,9 @@ from random import Random
 from typing import Any
 
 from model_node.env import armed_simulation
-from model_node.world.layout import seat_spec
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.layout import seat_spec
+from model_node.simulation.simulation import Simulation
 from sage_core.agent_messages import Actuator
 from sage_core.schema.experiment import Stop
 from sage_core.setup import Setup
@@ -117,29 +117,31 @@ def estimate_properties(
     Each of the two samples ends early after `seconds` of CPU time, and then reports its true size.
     The experiment's seed and schedule apply; its agents' programs, clock and `stop` do not.
     """
-    plan = Plan(setup.changed(stop=Stop()))
+    checked = CheckedSetup(setup.changed(stop=Stop()))
     try:
-        walk = _RandomWalk(plan)
+        walk = _RandomWalk(checked)
         returns, cut = walk.returns(ticks, seconds)
         stride = walk.simulation.ticks // len(returns) + 1
-        learners = [seat for seat, agent in enumerate(plan.agents) if not agent.teaches]
+        learners = [seat for seat, agent in enumerate(checked.agents) if not agent.teaches]
         failure = walk.fork_failure()
         agents = {}
         for seat in learners:
             own = [scores[seat] for scores in returns]
             share = seconds / len(learners)
             found = None if failure else walk.sensitivity(seat, histories, stride, share)
-            agents[plan.agents[seat].name] = AgentProperties(mean_estimate(own), max(own), found)
+            agents[checked.agents[seat].name] = AgentProperties(mean_estimate(own), max(own), found)
         return Properties(agents, cut, failure)
     finally:
-        plan.close()
+        checked.close()
 
 
 class _RandomWalk:
-    def __init__(self, plan: Plan) -> None:
-        self.simulation = armed_simulation(plan, plan.experiment.seed)
-        self._random = Random(derived_seed(plan.experiment.seed, "properties"))
-        self._actuators = [seat_spec(plan, seat, True).actuators for seat in self.simulation.seats]
+    def __init__(self, checked: CheckedSetup) -> None:
+        self.simulation = armed_simulation(checked, checked.experiment.seed)
+        self._random = Random(derived_seed(checked.experiment.seed, "properties"))
+        self._actuators = [
+            seat_spec(checked, seat, True).actuators for seat in self.simulation.seats
+        ]
 
     def returns(self, ticks: int, seconds: float) -> tuple[list[list[float]], int]:
         """Each episode's returns by seat, and how many episodes were cut."""

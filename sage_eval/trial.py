@@ -15,14 +15,14 @@ import numpy as np
 from agent_sdk.loading import load_agent, run_agent
 from controller_node import run_folder
 from model_node.env import AgentEnv, armed_simulation
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import Health
 from sage_core.errors import RunError
 from sage_core.journal import EpisodeEnd, Event, Line
-from sage_core.lifeline import Lifeline
 from sage_core.seat_env import Step
 from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 from sage_eval.in_process import run_in_process
 from sage_eval.payoffs import DISCOUNT, Payoffs, journal_payoffs, payoffs
 from sage_eval.replay import Replay
@@ -61,7 +61,7 @@ def run_trial(
         recorded = setup.changed(record=True)
         run_folder.write_setup(claimed, recorded)
         watch = None if alive is None else lambda address: _watch(address, alive)
-        summary = run_in_process(recorded, claimed, Lifeline(), watch)
+        summary = run_in_process(recorded, claimed, StopSignal(), watch)
         if summary["status"] != "complete":
             raise RunError(summary["reason"])
         cpu_seconds, kept = time.process_time() - started, list[Line]()
@@ -128,11 +128,13 @@ def _run_directly(setup: Setup, discount: float, alive: Callable[[], None]) -> T
     started, agent = time.process_time(), setup.experiment.agents[0]
     function = load_agent(agent.use or "", agent.params, setup.base)
     journal: list[Line] = []
-    with closing(Plan(setup)) as plan:
-        simulation = armed_simulation(plan, setup.experiment.seed, journal)
+    with closing(CheckedSetup(setup)) as checked:
+        simulation = armed_simulation(checked, setup.experiment.seed, journal)
         env = _Ledger(simulation, alive)
         run_agent(function, env, copy.deepcopy(agent.params))
-    scores = payoffs(np.asarray(env.earned), env.last_action * plan.dt, simulation.time, discount)
+    scores = payoffs(
+        np.asarray(env.earned), env.last_action * checked.dt, simulation.time, discount
+    )
     figures = simulation.ticks, simulation.time, time.process_time() - started
     episodes, events = _episodes_and_events(journal)
     return Trial(episodes, events, {agent.name: scores}, *figures)

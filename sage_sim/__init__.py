@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from model_node.env import LocalEnv
     from model_node.parallel_env import TeamEnv
-    from model_node.world.plan import Plan
+    from model_node.simulation.checked_setup import CheckedSetup
 
 __all__ = ["make", "make_parallel", "make_vec"]
 
@@ -23,7 +23,7 @@ def make(task: "str | Path", /, render_mode: str | None = None, **params: Any) -
     """
     from model_node.env import LocalEnv
 
-    return LocalEnv(_plan(task, params), render_mode)
+    return LocalEnv(_checked(task, params), render_mode)
 
 
 def make_parallel(
@@ -35,7 +35,7 @@ def make_parallel(
     require("pettingzoo", extra="team")
     from model_node.parallel_env import TeamEnv
 
-    return TeamEnv(_plan(task, params), render_mode)
+    return TeamEnv(_checked(task, params), render_mode)
 
 
 def make_vec(
@@ -54,18 +54,18 @@ def make_vec(
     """
     from model_node.vector import split_keywords, vector_env
 
-    plan, per_world = split_keywords(lambda shared: _plan(task, shared), params)
-    return vector_env(plan, num_envs, per_world, target, autoreset_mode, render_mode)
+    checked, per_world = split_keywords(lambda shared: _checked(task, shared), params)
+    return vector_env(checked, num_envs, per_world, target, autoreset_mode, render_mode)
 
 
-def _plan(name: "str | Path", params: dict[str, Any]) -> "Plan":
+def _checked(name: "str | Path", params: dict[str, Any]) -> "CheckedSetup":
     # Imported late: every node's process imports this package, and few of them need a world.
-    from model_node.world.plan import Plan
-    from sage_core.setup import load
+    from model_node.loading.experiments import load
+    from model_node.simulation.checked_setup import CheckedSetup
 
     setup, sources = load(name, params)
-    with sources.blame():
-        return Plan(setup)
+    with sources.locate():
+        return CheckedSetup(setup)
 
 
 registration.register()

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from sage_core.document import Document
-from sage_core.errors import InputError, Problem
+from sage_core.errors import ConfigError, InputError
 from sage_core.schema.experiment import Agent
 from sage_core.schema.fields import seconds
 
@@ -23,7 +23,7 @@ class _Duration(click.ParamType):
         parts = [part for part in whole.groups() if part] if whole else []
         try:
             return sum(map(seconds, parts or [value]))
-        except Problem:
+        except ConfigError:
             self.fail(f'"{value}" is not a time such as 90s, 10m or 1h30m', param, ctx)
 
 

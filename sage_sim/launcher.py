@@ -15,15 +15,15 @@ from controller_node import run_folder
 from controller_node.processes import Child
 from controller_node.summary import Summary
 from controller_node.supervisor import Supervisor, process_ids
-from sage_core.lifeline import Lifeline
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 from sage_sim.addresses import Addresses
 from sage_sim.ros_arguments import ros_tail
 
 if TYPE_CHECKING:
-    from model_node.world.simulation import Simulation
+    from model_node.simulation.simulation import Simulation
 
 # Our own nodes do no heavy arithmetic, and idle BLAS threads would only spin.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -38,7 +38,7 @@ def run_as_processes(
     hushed: bool,
 ) -> dict[str, Any]:
     """Keys go to the nodes in their environments, which other users cannot read."""
-    lifeline = Lifeline().watch_signals()
+    stop_signal = StopSignal().watch_signals()
     file = str(folder / run_folder.SETUP)
     client = _ONE_THREAD | {"SAGE_CONTROL": addresses.to_control}
     ros = ros_tail(sys.argv)
@@ -70,7 +70,7 @@ def run_as_processes(
     learners = [agent for agent in everyone if not agent.teaches]
     deciding = [] if any(a.external for a in learners) else [started[a.name] for a in learners]
     supervisor = Supervisor(folder, nodes, list(started.values()), deciding)
-    return supervisor.watch(lifeline, Summary(setup, transport, str(folder.resolve())).plain())
+    return supervisor.watch(stop_signal, Summary(setup, transport, str(folder.resolve())).plain())
 
 
 def run_as_threads(
@@ -86,14 +86,14 @@ def run_as_threads(
     from view_node import node as view
     from view_node.feed import Feed
 
-    lifeline = Lifeline().watch_signals()
+    stop_signal = StopSignal().watch_signals()
 
     def show(address: str) -> None:
         with closing(Feed(address)) as feed:
-            view.serve(feed, Lifeline(), folder / run_folder.PLOT)
+            view.serve(feed, StopSignal(), folder / run_folder.PLOT)
 
     with redirect_stdout(sys.stderr if hushed else sys.stdout):
-        summary = run_in_process(setup, folder, lifeline, show, prelude, schedule)
+        summary = run_in_process(setup, folder, stop_signal, show, prelude, schedule)
     if a_node_is_still_running():
         # Python's usual exit aborts if such a thread is within C++ code, such as PyTorch's.
         atexit.register(os._exit, _exit_status(summary, setup))

@@ -7,9 +7,10 @@ from typing import Any, TypeVar
 
 import click
 
-from sage_core.errors import InputError, Problem
+from model_node.loading.experiments import Sources, load
+from sage_core.errors import ConfigError, InputError
 from sage_core.schema.experiment import Agent
-from sage_core.setup import Setup, Sources, load
+from sage_core.setup import Setup
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -63,7 +64,7 @@ def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:
 
     try:
         located = locate_agent(use, Path())
-    except Problem as problem:
+    except ConfigError as problem:
         raise InputError(f"--agent: {problem}") from None
     keys = {"use": located if ":" in use else use, "command": None, "external": False}
     return tuple(

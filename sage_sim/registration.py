@@ -40,7 +40,7 @@ vars(make_registered)["metadata"] = {"render_modes": ["rgb_array"]}
 def _register_now() -> None:
     import gymnasium
 
-    from sage_core.library import GYMNASIUM, library_tasks
+    from model_node.loading.tasks import GYMNASIUM, library_tasks
 
     for task in library_tasks():
         if task != GYMNASIUM and gymnasium_id(task) not in gymnasium.registry:

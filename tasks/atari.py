@@ -3,10 +3,10 @@
 from typing import Annotated, Any, Literal
 
 import gymnasium
-from gym_bridge.describing import gym_task
 from pydantic import Field
 
-from sage_core.errors import Problem, require, suggestion
+from model_node.engines.gymnasium.describing import gym_task
+from sage_core.errors import ConfigError, require, suggestion
 
 FRAMES_AN_ACTION = 5
 FRAMES_A_MINUTE = 3600
@@ -54,4 +54,4 @@ def _id_of(game: str) -> str:
         if name.lower() == wanted:
             return env_id
     hint = suggestion(game, games, "The games are")
-    raise Problem(f'there is no Atari game "{game[:60]}"', ("params", "game"), hint=hint)
+    raise ConfigError(f'there is no Atari game "{game[:60]}"', ("params", "game"), hint=hint)

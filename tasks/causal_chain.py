@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.fields import number
 
 SCORED_TICKS = 20
@@ -37,7 +37,7 @@ def task(
     """
     if switches > depth:
         cause = f"a chain of depth {depth} has room for {depth} switches, not {switches}"
-        raise Problem(cause, ("params", "switches"))
+        raise ConfigError(cause, ("params", "switches"))
     variables: dict[str, Any] = {}
     inner: list[str] = []
     latency = 0

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gym_bridge.describing import gym_task
-
+from model_node.engines.gymnasium.describing import gym_task
 from sage_core.schema.fields import Names, PositiveCount, PositiveSeconds
 
 

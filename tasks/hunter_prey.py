@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 
 # In this order, inverting a move gives the opposite one. 0, the default, stays.
 UP, LEFT, RIGHT, DOWN = 1, 2, 3, 4
@@ -28,7 +28,7 @@ def task(
     """
     if joint and hunters < 2:
         hint = "Give hunters: 2, or leave out joint."
-        raise Problem("a joint capture needs two hunters", ("params", "joint"), hint=hint)
+        raise ConfigError("a joint capture needs two hunters", ("params", "joint"), hint=hint)
     team = [f"hunter{n}" for n in range(1, hunters + 1)]
     quarry = [f"prey{n}" for n in range(1, prey + 1)]
     variables: dict[str, Any] = {"capture_reward": 1, "step_cost": 0.1}

@@ -14,7 +14,7 @@ from lambda_class.rewriting import Invalid, has_rules, parse_rules, rewrite
 from lambda_class.space import MOST_CELLS, Space, parse_space
 from pydantic import BeforeValidator, Field
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.fields import listed
 
 MOST_OBJECTS = 8
@@ -26,7 +26,7 @@ def _as_code(value: Any) -> Any:
         return value
     if value == 0:
         return "0"
-    raise Problem("{it} must be text, or a list of rules as text")
+    raise ConfigError("{it} must be text, or a list of rules as text")
 
 
 Code = Annotated[str | list[str], BeforeValidator(_as_code)]
@@ -163,4 +163,4 @@ def _blame(parameter: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:
-        raise Problem(f"lambda's {parameter}: {error}", ("params", parameter)) from None
+        raise ConfigError(f"lambda's {parameter}: {error}", ("params", parameter)) from None

@@ -9,8 +9,8 @@ import pytest
 from support import ROOT, episodes, sage, write
 
 import sage_sim
+from model_node.loading.experiments import load
 from sage_core.schema.experiment import Stop
-from sage_core.setup import load
 from sage_eval.trial import run_trial
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

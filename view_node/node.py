@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, Protocol
 
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 from view_node.progress import Progress
 from view_node.terminal import open_display
 
@@ -19,13 +19,13 @@ class Source(Protocol):
     def receive(self, timeout: float) -> Any | None: ...
 
 
-def serve(feed: Source, lifeline: Lifeline, plot: Path | None = None) -> bool:
+def serve(feed: Source, stop_signal: StopSignal, plot: Path | None = None) -> bool:
     """Returns whether the run was seen to end."""
     progress = Progress()
     with closing(open_display()) as display:
         while progress.summary is None and not feed.dead:
             message = feed.receive(0.2)
-            if lifeline.stop and (message is None or not lifeline.supervised):
+            if stop_signal.stop and (message is None or not stop_signal.supervised):
                 break
             display.show(progress, progress.take(message))
     if plot and progress.header:

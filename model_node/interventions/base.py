@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Sequence
 
-from model_node.language.laws import Blueprint, Laws
+from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
 from model_node.world.slots import Slots
 from model_node.world.world import World
-from sage_core.errors import Problem, in_words
+from sage_core.errors import ConfigError, in_words
 from sage_core.schema.entry import Entry, TaskChoice
 
 
 class Intervention:
     """One firing of an entry. A subclass overrides only the steps that it needs.
 
-    `stream` names its random streams, and `blueprint_of` finds another task. A Problem's path is
+    `stream` names its random streams, and `find_task` finds another task. A ConfigError's path is
     from the intervention's own key.
     """
 
@@ -22,16 +22,16 @@ class Intervention:
     alternates = False
 
     def __init__(
-        self, entry: Entry, stream: str, blueprint_of: Callable[[TaskChoice], Blueprint]
+        self, entry: Entry, stream: str, find_task: Callable[[TaskChoice], SeatedTask]
     ) -> None:
-        self.entry, self.stream, self.blueprint_of = entry, stream, blueprint_of
+        self.entry, self.stream, self.find_task = entry, stream, find_task
 
-    def amend(self, blueprint: Blueprint) -> Blueprint:
+    def amend(self, seated: SeatedTask) -> SeatedTask:
         """The task as this rewrites it."""
-        return blueprint
+        return seated
 
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
-        """Raise a Problem if it cannot apply. `laws` are as amended, and `slots` its seats'."""
+        """Raise a ConfigError if it cannot apply. `laws` are as amended, and `slots` its seats'."""
 
     def reveals(self, laws: Laws) -> list[str]:
         """Hidden variables for which its seats need a slot."""
@@ -40,7 +40,7 @@ class Intervention:
     def prepare(self, world: World) -> None:
         """Look at the world just before firing."""
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         """Add itself to the world's channels. Called again whenever anything changes."""
 
     def advance(self, world: World, progress: float) -> None:
@@ -51,7 +51,7 @@ class Intervention:
         return True
 
     def seats(self, world: World) -> list[Seat]:
-        teachers = world.laws.blueprint.teachers
+        teachers = world.laws.seated.teachers
         return [seat for seat in world.seats if self.reaches(seat.name, seat.number in teachers)]
 
     def reaches(self, agent: str, is_teacher: bool) -> bool:
@@ -65,5 +65,7 @@ def manipulables(laws: Laws, names: Sequence[str]) -> list[str]:
     for scalar in scalars:
         if not laws.law(scalar).manipulable:
             hint = f"The manipulables are {in_words(law.name for law in laws.manipulables)}."
-            raise Problem(f'"{scalar}" is not manipulable', token=scalar.split("[")[0], hint=hint)
+            raise ConfigError(
+                f'"{scalar}" is not manipulable', token=scalar.split("[")[0], hint=hint
+            )
     return scalars

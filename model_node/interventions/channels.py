@@ -9,7 +9,7 @@ from model_node.world import noise, stages
 from model_node.world.slots import Slots
 from model_node.world.stages import Column, Stage
 from model_node.world.world import World
-from sage_core.errors import Problem, in_words, under
+from sage_core.errors import ConfigError, in_words, under
 
 
 class _InChannel(Intervention):
@@ -40,9 +40,9 @@ class _InChannel(Intervention):
             if scalar in laws.variables and laws.variables[scalar].range is None:
                 hint = "Give it one, or name only the variables that have one."
                 cause = f'this needs a range, and "{scalar}" has none'
-                raise Problem(cause, ("variables",), scalar, hint)
+                raise ConfigError(cause, ("variables",), scalar, hint)
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         laws, names = world.laws, self.names()
         channel = self.channel(laws)
         chosen = None if names is None else set(laws.existing(names))
@@ -89,12 +89,14 @@ def _members(
         ]
     if names is None:
         if not usual:
-            raise Problem(f"the {channel} channel of {laws.task.name} carries no variable")
+            raise ConfigError(f"the {channel} channel of {laws.task.name} carries no variable")
         return usual
     scalars = laws.scalars(names)
     for scalar in sorted(set(scalars).difference(carried))[:1]:
         cause = f'the {channel} channel does not carry "{scalar}"'
-        raise Problem(cause, token=scalar.split("[")[0], hint=f"It carries {in_words(carried)}.")
+        raise ConfigError(
+            cause, token=scalar.split("[")[0], hint=f"It carries {in_words(carried)}."
+        )
     return scalars
 
 
@@ -116,14 +118,14 @@ class Discretize(_InChannel):
 
     def new_stage(self, world: World, stream: str) -> Stage:
         assert self.entry.discretize
-        return stages.Bin(self.entry.discretize.bins)
+        return stages.Quantize(self.entry.discretize.bins)
 
 
-class Delay(_InChannel):
+class AddDelay(_InChannel):
     def new_stage(self, world: World, stream: str) -> Stage:
         delay = self.entry.delay
         assert delay
-        return stages.Lag(delay.ticks, delay.jitter, world.seed, stream)
+        return stages.Delay(delay.ticks, delay.jitter, world.seed, stream)
 
 
 class InvertActions(Intervention):
@@ -132,7 +134,7 @@ class InvertActions(Intervention):
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
         manipulables(laws, self.entry.invert or ())
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         chosen = set(world.laws.existing(self.entry.invert or ()))
         stage = stages.Invert()
         stage.bind(
@@ -169,17 +171,17 @@ class Remap(_InChannel):
         for scalar in laws.scalars(self.names()):
             laws.law(scalar)
         if laws.scalars(self.names()) != self.names():
-            raise Problem("remap takes a vector's elements one by one, as in x[0]")
+            raise ConfigError("remap takes a vector's elements one by one, as in x[0]")
         for name, order in given.items():
             if isinstance(order, tuple):
                 choices = self._choices(laws, name)
                 if len(given) > 1 or not choices or sorted(order) != sorted(choices):
                     cause = "a list must reorder the choices of one manipulable, in its own entry"
-                    raise Problem(cause, (name,))
+                    raise ConfigError(cause, (name,))
         if sorted(self._destinations) != sorted(self._destinations.values()):
-            raise Problem("remap must give each name exactly one other's value")
+            raise ConfigError("remap must give each name exactly one other's value")
         if self.entry.agents and self.channel(laws) == "action":
-            raise Problem("actuators cannot be remapped for only some agents")
+            raise ConfigError("actuators cannot be remapped for only some agents")
         _members(laws, slots, self.channel(laws), self.names())
 
     def new_stage(self, world: World, stream: str) -> Stage:

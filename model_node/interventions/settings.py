@@ -5,17 +5,17 @@ from functools import cached_property
 
 from model_node.interventions.base import Intervention, manipulables
 from model_node.language.laws import Laws
-from model_node.world.seat import Withholding
+from model_node.world.seat import RewardDelay
 from model_node.world.slots import Slots
 from model_node.world.world import World
-from sage_core.errors import Problem, under
+from sage_core.errors import ConfigError, under
 
 
 class Hide(Intervention):
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
         laws.scalars(self.entry.hide or ())
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         for seat in self.seats(world):
             seat.visible.difference_update(world.laws.existing(self.entry.hide or ()))
 
@@ -24,16 +24,16 @@ class Reveal(Intervention):
     def reveals(self, laws: Laws) -> list[str]:
         return laws.scalars(self.entry.reveal or ())
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         for seat in self.seats(world):
             seat.visible.update(world.laws.existing(self.entry.reveal or ()))
 
 
-class Lock(Intervention):
+class LockActuators(Intervention):
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
         manipulables(laws, self.entry.lock or ())
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         chosen = world.laws.existing(self.entry.lock or ())
         world.locked |= {
             law.name: law.default for law in world.laws.manipulables if law.name in chosen
@@ -42,18 +42,18 @@ class Lock(Intervention):
 
 class ShapeFeedback(Intervention):
     @cached_property
-    def _withholdings(self) -> dict[int, Withholding]:
+    def _reward_delays(self) -> dict[int, RewardDelay]:
         return {}
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         feedback = self.entry.feedback
         assert feedback
         for seat in self.seats(world):
             if feedback.mode == "dense":
-                seat.withholdings.clear()
+                seat.reward_delays.clear()
             else:
-                own = self._withholdings.setdefault(seat.number, Withholding(feedback))
-                seat.withholdings.append(own)
+                own = self._reward_delays.setdefault(seat.number, RewardDelay(feedback))
+                seat.reward_delays.append(own)
 
 
 def settable(laws: Laws, given: Mapping[str, float | Sequence[float]]) -> dict[str, float]:
@@ -63,18 +63,20 @@ def settable(laws: Laws, given: Mapping[str, float | Sequence[float]]) -> dict[s
         with under(name):
             try:
                 scalars = laws.scalars([name])
-            except Problem as problem:
+            except ConfigError as problem:
                 problem.on_key = True
                 raise
             numbers = value if isinstance(value, Sequence) else [value] * len(scalars)
             if len(numbers) != len(scalars):
-                raise Problem(f'"{name}" has {len(scalars)} values, not {len(numbers)}')
+                raise ConfigError(f'"{name}" has {len(scalars)} values, not {len(numbers)}')
             law = laws.law(scalars[0])
             if law.kind == "value":
                 hint = "Set what it reads, or give it a new law with define."
-                raise Problem(f'"{name}" is computed, so it cannot be set', hint=hint, on_key=True)
+                raise ConfigError(
+                    f'"{name}" is computed, so it cannot be set', hint=hint, on_key=True
+                )
             if scalars[0] in laws.engine_owned:
-                raise Problem(f'only the task\'s engine can move "{name}"', on_key=True)
+                raise ConfigError(f'only the task\'s engine can move "{name}"', on_key=True)
             values |= dict(zip(scalars, numbers, strict=True))
     return values
 
@@ -91,14 +93,14 @@ class SetValues(Intervention):
             if laws.variables[scalar].manipulable:
                 hint = "To hold it still, lock it."
                 cause = f'an agent sets "{scalar}" every tick'
-                raise Problem(cause, (scalar.split("[")[0],), hint=hint, on_key=True)
+                raise ConfigError(cause, (scalar.split("[")[0],), hint=hint, on_key=True)
 
     def prepare(self, world: World) -> None:
         self._target = settable(world.laws, self.entry.set or {})
         self._start = {name: world.state[world.laws.index[name]] for name in self._target}
         self._now = self._start if self.entry.ramp else self._target
 
-    def wire(self, world: World) -> None:
+    def install(self, world: World) -> None:
         world.pins |= self._now
 
     def advance(self, world: World, progress: float) -> None:

@@ -27,7 +27,7 @@ _SUM_LENGTH = 100
 _NEVER_FAIL = ("sin", "cos", "tan", "atan", "tanh")
 
 
-class Program:
+class CompiledLaws:
     """`sensors` gives the variable in each slot of each seat. `streams` name `w.keys`, in order."""
 
     def __init__(self, laws: Laws, sensors: SensorNames) -> None:
@@ -48,17 +48,17 @@ class Program:
         self.reveal: Callable[..., list[float]] = namespace["reveal"]
 
     @classmethod
-    def of(cls, laws: Laws, sensors: SensorNames) -> "Program":
-        if sensors not in laws.programs:
-            laws.programs[sensors] = cls(laws, sensors)
-        program: Program = laws.programs[sensors]
-        return program
+    def of(cls, laws: Laws, sensors: SensorNames) -> "CompiledLaws":
+        if sensors not in laws.compiled:
+            laws.compiled[sensors] = cls(laws, sensors)
+        compiled: CompiledLaws = laws.compiled[sensors]
+        return compiled
 
-    def __deepcopy__(self, memo: Any) -> "Program":
+    def __deepcopy__(self, memo: Any) -> "CompiledLaws":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Program, (self._laws, self._sensors)
+        return CompiledLaws, (self._laws, self._sensors)
 
     def explain(self, error: Exception) -> str:
         """Which variable an exception from one of the functions came from, and why."""
@@ -105,7 +105,7 @@ class _Source:
         laws = self._laws
         self._open("begin(w, s, keep, tick, engine_seed)")
         order, starts = self._order, self._order.starts
-        if laws.blueprint.engine_writes:
+        if laws.seated.engine_writes:
             self._start(closure(laws.engine_reads, order.start_reads), starts)
             self._add("if engine_seed is not None:")
             self._engine("reset(engine_seed, ", "    ")
@@ -139,7 +139,7 @@ class _Source:
         for name in moved:
             self._add(f"n{local[name]} = {self._writer.number(self._rules[name])}", f'"{name}"')
         self._writer.known.clear()
-        if laws.blueprint.engine_writes:
+        if laws.seated.engine_writes:
             self._engine("step(", "")
         for name in moved:
             self._add(f"{local[name]} = n{local[name]}")
@@ -200,9 +200,9 @@ class _Source:
                 return "w.image"
             return local[name] if scalars == (name,) else f"({self._listed(scalars)})"
 
-        blueprint = self._laws.blueprint
-        arguments = ", ".join(map(target, blueprint.engine_reads))
-        results = "".join(f"{target(name)}, " for name in blueprint.engine_writes)
+        seated = self._laws.seated
+        arguments = ", ".join(map(target, seated.engine_reads))
+        results = "".join(f"{target(name)}, " for name in seated.engine_writes)
         self._add(f"{indent}{results}= w.engine.{call}{arguments})", _ENGINE)
         for name in filter(local.__contains__, sorted(self._laws.engine_writes)):
             self._add(f"{indent}{local[name]} = float({local[name]})", _ENGINE)

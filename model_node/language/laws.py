@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
-from sage_core.errors import KeyPath, Problem
+from sage_core.errors import ConfigError, KeyPath
 from sage_core.expressions.checker import no_such_variable
 from sage_core.expressions.tree import Node
 from sage_core.schema.task import Manipulable, Role, Task
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class SeatedTask:
     """A task as the interventions so far have rewritten it, with each seat's part in it."""
 
     key: str
@@ -22,7 +22,7 @@ class Blueprint:
     engine_reads: tuple[str, ...] = ()
     engine_writes: tuple[str, ...] = ()
 
-    def __deepcopy__(self, memo: Any) -> "Blueprint":
+    def __deepcopy__(self, memo: Any) -> "SeatedTask":
         return self
 
 
@@ -60,7 +60,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Meter:
+class EnergyMeter:
     """A seat's energy: `due` collects its costs between ticks, and `spent` is the episode's."""
 
     due: str
@@ -74,7 +74,7 @@ class Meter:
 class Laws:
     """`groups` maps each declared name to its scalars. It is not changed once it is built."""
 
-    blueprint: Blueprint
+    seated: SeatedTask
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     variables: dict[str, Law] = field(default_factory=dict)
     image: Image | None = None
@@ -82,20 +82,20 @@ class Laws:
     terminate: Node = Node("number", value=0.0)
     truncate: Node = Node("number", value=0.0)
     goals: dict[str, str] = field(default_factory=dict)
-    meters: dict[int, Meter] = field(default_factory=dict)
+    meters: dict[int, EnergyMeter] = field(default_factory=dict)
     computed_order: list[str] = field(default_factory=list)
     start_order: list[str] = field(default_factory=list)
-    programs: dict[Any, Any] = field(default_factory=dict)
+    compiled: dict[Any, Any] = field(default_factory=dict)
 
     def __deepcopy__(self, memo: Any) -> "Laws":
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"programs": {}}
+        return vars(self) | {"compiled": {}}
 
     @property
     def task(self) -> Task:
-        return self.blueprint.task
+        return self.seated.task
 
     @cached_property
     def index(self) -> dict[str, int]:
@@ -107,11 +107,11 @@ class Laws:
 
     @cached_property
     def engine_reads(self) -> list[str]:
-        return self.existing(self.blueprint.engine_reads)
+        return self.existing(self.seated.engine_reads)
 
     @cached_property
     def engine_writes(self) -> set[str]:
-        return set(self.existing(self.blueprint.engine_writes))
+        return set(self.existing(self.seated.engine_writes))
 
     @cached_property
     def engine_owned(self) -> set[str]:
@@ -129,7 +129,7 @@ class Laws:
         return list(dict.fromkeys(found))
 
     def scalars(self, names: Iterable[str]) -> list[str]:
-        """As `existing`, with a Problem for a name that does not exist."""
+        """As `existing`, with a ConfigError for a name that does not exist."""
         names = list(names)
         for name in names:
             if name.startswith("_") or not (name in self.groups or name in self.variables):
@@ -138,22 +138,22 @@ class Laws:
 
     def law(self, name: str) -> Law:
         if name not in self.variables:
-            raise Problem(f'"{name}" is an image, which cannot take this', token=name)
+            raise ConfigError(f'"{name}" is an image, which cannot take this', token=name)
         return self.variables[name]
 
     def senses(self, seat: int) -> list[str]:
         """What a seat senses before any hiding. A teacher senses what it is granted."""
-        granted = self.blueprint.parts[seat].senses
+        granted = self.seated.parts[seat].senses
         names = [name for name, law in self.variables.items() if law.observable]
         names += [self.image.name] if self.image and self.image.observable else []
         if granted is None:
             return names
-        if seat in self.blueprint.teachers:
+        if seat in self.seated.teachers:
             return self.existing(granted)
         allowed = set(self.existing(granted))
         return [name for name in names if name in allowed]
 
     def actuators(self, seat: int) -> list[Law]:
-        granted = self.blueprint.parts[seat].actuators
+        granted = self.seated.parts[seat].actuators
         allowed = None if granted is None else set(self.existing(granted))
         return [law for law in self.manipulables if allowed is None or law.name in allowed]

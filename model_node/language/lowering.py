@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import Any
 
-from model_node.language.laws import Blueprint, Image, Law, Laws
+from model_node.language.laws import Image, Law, Laws, SeatedTask
 from model_node.language.ordering import dependency_order
 from model_node.language.resources import add_energy, add_goals, declare_resources
-from sage_core.errors import Problem, under
+from sage_core.errors import ConfigError, under
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.tree import Node, binary, choose, constant, name
 from sage_core.schema.task import MAX_VARIABLES, Variable
@@ -14,23 +14,27 @@ from sage_core.schema.task import MAX_VARIABLES, Variable
 MAX_TERMS_IN_ALL = 1_000_000
 
 
-def lower(blueprint: Blueprint) -> Laws:
-    """A Problem's path is within the task, or starts ("seats", N) for a seat's own part."""
-    laws, task = Laws(blueprint), blueprint.task
+def lower(seated: SeatedTask) -> Laws:
+    """A ConfigError's path is within the task, or starts ("seats", N) for a seat's own part."""
+    laws, task = Laws(seated), seated.task
     _declare(laws)
     declare_resources(laws)
-    driven = set(laws.scalars(blueprint.engine_writes))
-    read_back = driven.intersection(laws.scalars(blueprint.engine_reads))
+    driven = set(laws.scalars(seated.engine_writes))
+    read_back = driven.intersection(laws.scalars(seated.engine_reads))
     terms = 0
     for title, variable in task.variables.items():
         for element, scalar in enumerate(laws.groups[title]):
             with under("variables", title):
                 law = _law(laws, title, variable, element)
                 if scalar in driven and (law.kind != "state" or law.rule):
-                    raise Problem(f'the task\'s engine moves "{title}", so it takes no other law')
+                    raise ConfigError(
+                        f'the task\'s engine moves "{title}", so it takes no other law'
+                    )
                 terms += sum(1 for tree in (law.init, law.rule) if tree for _ in tree.walk())
                 if terms > MAX_TERMS_IN_ALL:
-                    raise Problem(f"the laws pass the limit of {MAX_TERMS_IN_ALL:,} terms in all")
+                    raise ConfigError(
+                        f"the laws pass the limit of {MAX_TERMS_IN_ALL:,} terms in all"
+                    )
             laws.variables[scalar] = replace(law, physical=True) if scalar in read_back else law
     _add_objectives(laws)
     add_goals(laws)
@@ -45,8 +49,8 @@ def _declare(laws: Laws) -> None:
     for title, variable in laws.task.variables.items():
         path = ("variables", title)
         if variable.image:
-            if laws.image or title not in laws.blueprint.engine_writes:
-                raise Problem("a task can have one image, and an engine must draw it", path)
+            if laws.image or title not in laws.seated.engine_writes:
+                raise ConfigError("a task can have one image, and an engine must draw it", path)
             laws.image = Image(title, variable.image, variable.observable)
             laws.groups[title] = ()
             continue
@@ -54,10 +58,10 @@ def _declare(laws: Laws) -> None:
         sizes = {len(each) for each in given if isinstance(each, tuple)}
         sizes |= {variable.size} if variable.size else set()
         if len(sizes) > 1 or 0 in sizes:
-            raise Problem(f'"{title}" needs one size above 0, and has {sorted(sizes)}', path)
+            raise ConfigError(f'"{title}" needs one size above 0, and has {sorted(sizes)}', path)
         count += max(sizes, default=1)
         if count > MAX_VARIABLES:
-            raise Problem(
+            raise ConfigError(
                 f"vectors take the task past the limit of {MAX_VARIABLES:,} variables", path
             )
         scalars = [f"{title}[{element}]" for element in range(max(sizes, default=0))]
@@ -89,7 +93,7 @@ def _law(laws: Laws, title: str, variable: Variable, element: int) -> Law:
         sense_period=variable.sense_period.ticks(dt) if variable.sense_period else 1,
     )
     if variable.period and variable.next is None and variable.value is None:
-        raise Problem("a period needs a next or a value to update", ("period",), on_key=True)
+        raise ConfigError("a period needs a next or a value to update", ("period",), on_key=True)
     period = variable.period.ticks(dt) if variable.period else 1
     if variable.parameter is not None:
         return replace(law, kind="parameter", constant=own(variable.parameter))
@@ -127,7 +131,7 @@ def _add_objectives(laws: Laws) -> None:
     shared = tree(laws.task.reward, "reward", "reward")
     laws.terminate = tree(laws.task.terminate, "terminate", "terminate")
     laws.truncate = tree(laws.task.truncate, "truncate", "truncate")
-    for seat, part in enumerate(laws.blueprint.parts):
+    for seat, part in enumerate(laws.seated.parts):
         if part.reward is None:
             laws.rewards.append(shared)
         else:
@@ -135,13 +139,13 @@ def _add_objectives(laws: Laws) -> None:
 
 
 def _check_parts(laws: Laws) -> None:
-    for seat, part in enumerate(laws.blueprint.parts):
+    for seat, part in enumerate(laws.seated.parts):
         with under("seats", seat, "senses"):
             laws.scalars(part.senses or ())
         with under("seats", seat, "actuators"):
             for scalar in laws.scalars(part.actuators or ()):
                 if not laws.law(scalar).manipulable:
-                    raise Problem(f'"{scalar}" is not manipulable', token=scalar)
+                    raise ConfigError(f'"{scalar}" is not manipulable', token=scalar)
 
 
 def _order(laws: Laws) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from model_node.language.laws import Law
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 
 
 def dependency_order(reads: Mapping[str, Sequence[str]], laws: Mapping[str, Law]) -> list[str]:
@@ -35,9 +35,9 @@ def closure(names: Iterable[str], reads: Mapping[str, Sequence[str]]) -> set[str
     return found
 
 
-def _cycle(names: list[str], laws: Mapping[str, Law]) -> Problem:
+def _cycle(names: list[str], laws: Mapping[str, Law]) -> ConfigError:
     shown = names if len(names) <= 10 else [*names[:9], "..."]
-    return Problem(
+    return ConfigError(
         f"a cycle: {' -> '.join([*shown, names[0]])}",
         laws[names[0]].path,
         hint="Within a tick nothing can depend on itself. Give one of these a next instead.",

@@ -2,8 +2,8 @@
 
 from functools import reduce
 
-from model_node.language.laws import Law, Laws, Meter
-from sage_core.errors import KeyPath, Problem, suggestion, under
+from model_node.language.laws import EnergyMeter, Law, Laws
+from sage_core.errors import ConfigError, KeyPath, suggestion, under
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.tree import Node, binary, choose, constant, name
 from sage_core.schema.task import Energy
@@ -23,7 +23,7 @@ def declare_resources(laws: Laws) -> None:
     for variable, path in names.items():
         if variable in laws.groups:
             cause = f'this makes a variable "{variable}", and the task already has one'
-            raise Problem(cause, path, on_key=True)
+            raise ConfigError(cause, path, on_key=True)
         laws.groups[variable] = (variable,)
 
 
@@ -36,7 +36,7 @@ def add_goals(laws: Laws) -> None:
         for earlier in goal.after:
             if earlier not in laws.task.goals or earlier == title:
                 hint = suggestion(earlier, laws.task.goals.keys() - {title}, "The others are")
-                raise Problem(
+                raise ConfigError(
                     f'there is no other goal "{earlier}"', (*path, "after"), earlier, hint
                 )
             conditions.append(name(f"goal_{earlier}"))
@@ -50,7 +50,7 @@ def add_goals(laws: Laws) -> None:
             gained = binary(name(reached), "-", name(before))
             payments.append(binary(constant(goal.weight), "*", gained))
     for seat, reward in enumerate(laws.rewards):
-        if payments and seat not in laws.blueprint.teachers:
+        if payments and seat not in laws.seated.teachers:
             laws.rewards[seat] = Node("sum", (reward, *payments))
 
 
@@ -81,13 +81,13 @@ def add_energy(laws: Laws) -> None:
             )
             exhausted += [empty] if energy.when_empty == "terminate" else []
         locks_at = limit if energy.when_empty == "lock" else None
-        laws.meters[seat] = Meter(due, spent, energy.thinking, sensing, locks_at)
+        laws.meters[seat] = EnergyMeter(due, spent, energy.thinking, sensing, locks_at)
     laws.terminate = reduce(lambda a, b: Node("or", (a, b)), exhausted, laws.terminate)
 
 
 def _metered(laws: Laws) -> list[tuple[int, Energy, str]]:
     """Each seat that has energy, and its variables' suffix: with several, the seat's number."""
-    seats = [(seat, part.energy) for seat, part in enumerate(laws.blueprint.parts) if part.energy]
+    seats = [(seat, part.energy) for seat, part in enumerate(laws.seated.parts) if part.energy]
     return [(seat, energy, f"_{seat}" if len(seats) > 1 else "") for seat, energy in seats]
 
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 
-from model_node.thinking import ticks_missed
+from model_node.simulation.action_queue import ticks_missed
 from sage_core.schema.experiment import Clock
 
 _LATE_SHARE = 0.01

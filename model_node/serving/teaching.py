@@ -2,30 +2,30 @@
 
 import math
 
-from model_node.serving.guest import Guest
-from model_node.serving.table import Table
+from model_node.serving.episode_runner import EpisodeRunner
+from model_node.serving.session import AgentSession
 from sage_core.agent_messages import MAX_TEXT, News, Teach
 from sage_core.errors import InputError, in_words
 from sage_core.setup import read_entry
 
 
-def teach(table: Table, teacher: Guest, lesson: Teach) -> None:
+def teach(runner: EpisodeRunner, teacher: AgentSession, lesson: Teach) -> None:
     """Raises InputError, having done nothing, if the lesson is not allowed."""
-    grant, simulation = teacher.agent.teaches, table.simulation
+    grant, simulation = teacher.agent.teaches, runner.simulation
     if grant is None or lesson.act not in grant.may:
         raise InputError(f'the experiment does not grant this seat "{lesson.act}"')
     if len(lesson.text) > MAX_TEXT:
         raise InputError(f"a teacher's text has at most {MAX_TEXT:,} characters")
     if lesson.act == "intervene":
         entry, document = read_entry(lesson.text)
-        with document.blame():
+        with document.locate():
             simulation.arm(entry, f"teacher {teacher.seat.name}")
         return
-    own = [g for g in table.learners if grant.students is None or g.seat.name in grant.students]
-    students = [guest for guest in own if lesson.student in (None, guest.seat.name)]
+    own = [g for g in runner.learners if grant.students is None or g.seat.name in grant.students]
+    students = [session for session in own if lesson.student in (None, session.seat.name)]
     if not students:
-        raise InputError(f"its students are {in_words(guest.seat.name for guest in own)}")
-    if not all(math.isfinite(guest.episode_return + lesson.reward) for guest in students):
+        raise InputError(f"its students are {in_words(session.seat.name for session in own)}")
+    if not all(math.isfinite(session.episode_return + lesson.reward) for session in students):
         raise InputError("feedback must be a finite number")
     if lesson.act == "demonstrate":
         if not simulation.world.running:
@@ -34,25 +34,25 @@ def teach(table: Table, teacher: Guest, lesson: Teach) -> None:
             if refusal := student.seat.refusal(lesson.values):
                 raise InputError(refusal)
     for student in students:
-        said = _GIVE[lesson.act](table, student, lesson)
+        said = _GIVE[lesson.act](runner, student, lesson)
         simulation.event("taught", f"{teacher.seat.name}: {said}", student.seat.name)
 
 
-def _feedback(table: Table, student: Guest, lesson: Teach) -> str:
-    student.unpaid += lesson.reward
+def _feedback(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
+    student.pending_reward += lesson.reward
     student.episode_return += lesson.reward
     return f"feedback {lesson.reward:g}"
 
 
-def _hint(table: Table, student: Guest, lesson: Teach) -> str:
+def _hint(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
     student.seat.news.append(News("hint", lesson.text))
     return f"hint: {lesson.text}"
 
 
-def _demonstrate(table: Table, student: Guest, lesson: Teach) -> str:
+def _demonstrate(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
     """The teacher's action takes the place of the student's for the next tick."""
-    table.simulation.act(student.seat, lesson.values)
-    student.overridden_until = table.simulation.ticks
+    runner.simulation.act(student.seat, lesson.values)
+    student.overridden_until = runner.simulation.ticks
     student.seat.news.append(News("demonstration", values=lesson.values))
     return "demonstrates " + in_words(f"{name} = {x:g}" for name, x in lesson.values.items())
 

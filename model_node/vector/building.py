@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from model_node.env import check_render_mode
+from model_node.simulation.checked_setup import CheckedSetup
 from model_node.vector import arguments
 from model_node.vector.env import CompiledVectorEnv
 from model_node.vector.kernel import Kernel
 from model_node.vector.numpy_target import NumpyCode
 from model_node.vector.one_by_one import OneByOneVectorEnv
-from model_node.vector.wiring import NotCompilable, Wiring
-from model_node.world.plan import Plan
+from model_node.vector.spans import NotCompilable, ScheduleSpans
 from sage_core.errors import InputError, in_words, require
 
 TARGETS = ("auto", "numba", "numpy", "sync")
@@ -22,34 +22,34 @@ MOST_LINES_FOR_NUMBA = 1000
 
 
 def split_keywords(
-    plan_of: Callable[[dict[str, Any]], Plan], params: dict[str, Any]
-) -> tuple[Plan, dict[str, Any]]:
+    checked_with: Callable[[dict[str, Any]], CheckedSetup], params: dict[str, Any]
+) -> tuple[CheckedSetup, dict[str, Any]]:
     """The plan, and those keywords that give a parameter one value a world."""
     listed = {n for n, v in params.items() if isinstance(v, list | tuple | range) or np.ndim(v)}
     if not listed:
-        return plan_of(params), {}
+        return checked_with(params), {}
     try:
-        probe = plan_of({name: params[name] for name in params if name not in listed})
+        probe = checked_with({name: params[name] for name in params if name not in listed})
     except InputError:
-        return plan_of(params), {}  # the task cannot do without one of its own lists
+        return checked_with(params), {}  # the task cannot do without one of its own lists
     probe.close()
     own = {n: params[n] for n in params if n in listed and _by_world(probe, n, params[n])}
     shared = {name: params[name] for name in params if name not in own}
-    return plan_of(
+    return checked_with(
         {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in shared.items()}
     ), own
 
 
-def _by_world(plan: Plan, name: str, value: Any) -> bool:
+def _by_world(checked: CheckedSetup, name: str, value: Any) -> bool:
     """Whether the value has more dimensions than the parameter."""
-    variable = plan.laws.task.variables.get(name)
+    variable = checked.laws.task.variables.get(name)
     if variable is None or variable.parameter is None:
         return False
-    return plan.laws.groups[name] == (name,) or np.asarray(value, object).ndim > 1
+    return checked.laws.groups[name] == (name,) or np.asarray(value, object).ndim > 1
 
 
 def vector_env(
-    plan: Plan,
+    checked: CheckedSetup,
     count: int,
     per_world: Mapping[str, Any],
     target: str,
@@ -57,60 +57,60 @@ def vector_env(
     render_mode: str | None,
 ) -> CompiledVectorEnv | OneByOneVectorEnv:
     """The plan only describes the worlds, so any engine that it holds is closed."""
-    plan.close()
-    _check(plan, count, target)
+    checked.close()
+    _check(checked, count, target)
     count, mode = int(count), arguments.autoreset_mode(autoreset_mode)
     render_mode = check_render_mode(render_mode)
-    parameters = arguments.values_by_world(plan.laws, per_world, count, shared=False)
+    parameters = arguments.values_by_world(checked.laws, per_world, count, shared=False)
     if target != "sync":
         try:
-            wiring = Wiring(plan)
-            _check_still_parameters(wiring, parameters)
-            target, kernel = _kernel(wiring, count, target)
+            schedule = ScheduleSpans(checked)
+            _check_still_parameters(schedule, parameters)
+            target, kernel = _kernel(schedule, count, target)
         except NotCompilable as reason:
             if target != "auto":
                 advice = 'target="sync" steps the worlds one by one'
                 raise InputError(f"{target} cannot run this, because {reason}; {advice}") from None
-            if not plan.engines:
+            if not checked.engines:
                 slowly = "the worlds are stepped one by one, which is slow"
                 warnings.warn(f"{slowly}, because {reason}", stacklevel=3)
         else:
-            return CompiledVectorEnv(wiring, kernel, target, parameters, mode, render_mode)
-    return OneByOneVectorEnv(plan, count, parameters, mode, render_mode)
+            return CompiledVectorEnv(schedule, kernel, target, parameters, mode, render_mode)
+    return OneByOneVectorEnv(checked, count, parameters, mode, render_mode)
 
 
-def _check(plan: Plan, count: Any, target: str) -> None:
+def _check(checked: CheckedSetup, count: Any, target: str) -> None:
     if not arguments.is_count(count) or count < 1:
         raise InputError(f"num_envs is a whole number from 1 up, not {count!r}")
     if target not in TARGETS:
         raise InputError(f"target is {in_words(TARGETS, joiner='or')}, not {target!r}")
-    if len(plan.agents) != 1:
-        raise InputError(f"this has {len(plan.agents)} agents, so it needs make_parallel")
-    if plan.experiment.clock.mode == "charged" and plan.agents[0].think is None:
+    if len(checked.agents) != 1:
+        raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
+    if checked.experiment.clock.mode == "charged" and checked.agents[0].think is None:
         cause = "a charged clock cannot measure one world's share of a decision made for many"
         raise InputError(f"{cause}. Give the agent a think time, or use the lockstep clock")
 
 
-def _check_still_parameters(wiring: Wiring, parameters: arguments.Values) -> None:
-    laws = wiring.laws
+def _check_still_parameters(schedule: ScheduleSpans, parameters: arguments.Values) -> None:
+    laws = schedule.laws
     for name in parameters:
-        same_task = laws.blueprint.key == wiring.plan.laws.blueprint.key
+        same_task = laws.seated.key == schedule.checked.laws.seated.key
         if not (same_task and name in laws.index and laws.variables[name].kind == "parameter"):
             raise NotCompilable(f'the schedule replaces "{name}", which differs between worlds')
 
 
-def _kernel(wiring: Wiring, count: int, target: str) -> tuple[str, Kernel]:
-    sizes = count, len(wiring.laws.variables), len(wiring.seat.slots.sensors)
+def _kernel(schedule: ScheduleSpans, count: int, target: str) -> tuple[str, Kernel]:
+    sizes = count, len(schedule.laws.variables), len(schedule.seat.slots.sensors)
     if target == "numba":
         require("numba", extra="fast")
     else:
-        kernel = Kernel(wiring, NumpyCode(*sizes))
+        kernel = Kernel(schedule, NumpyCode(*sizes))
         lines = sum(map(len, kernel.code.bodies.values()))
         if target == "numpy" or lines > MOST_LINES_FOR_NUMBA or not _has_numba():
             return "numpy", kernel
     from model_node.vector.numba_target import NumbaCode
 
-    return "numba", Kernel(wiring, NumbaCode(*sizes))
+    return "numba", Kernel(schedule, NumbaCode(*sizes))
 
 
 def _has_numba() -> bool:

@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 
 from model_node.vector.code import Code
-from model_node.vector.wiring import NotCompilable
+from model_node.vector.spans import NotCompilable
 from model_node.world import noise, stages
-from model_node.world.seat import Withholding
+from model_node.world.seat import RewardDelay
 
 
 class Channel:
@@ -33,10 +33,10 @@ class Channel:
                 self._add_noise(stage)
             case noise.Dropout():
                 self._lose(stage)
-            case stages.Lag():
-                self._lag(stage)
-            case stages.Bin():
-                self._bin(stage)
+            case stages.Delay():
+                self._delay(stage)
+            case stages.Quantize():
+                self._quantize(stage)
             case stages.Sample():
                 for place, _, _ in stage.columns:
                     self._hold(stage, place, f"{self._step} % {stage.period} != 0")
@@ -52,25 +52,25 @@ class Channel:
                     value, given = values[place], code.variable(values[place])
                     for old, new in stage.table.items():
                         code.set(value, f"where({given} == {number(old)}, {number(new)}, {value})")
-            case stages.Fix():
+            case stages.Lock():
                 for place, fixed in stage.fixed.items():
                     code.set(values[place], number(fixed))
             case _:
                 raise NotCompilable(f"the stage {type(stage).__name__} has no vector form")
 
-    def withhold(self, withholding: Withholding, ended: str) -> None:
+    def delay_reward(self, reward_delay: RewardDelay, ended: str) -> None:
         """For a channel that carries the one value of the feedback."""
         code, step, (reward,) = self._code, self._step, self._values
-        if withholding.mode == "none":
+        if reward_delay.mode == "none":
             code.set(reward, code.number(0))
             return
-        paid, delay = code.number(0), withholding.delay
-        if withholding.mode == "delayed" and delay < self._longest:
-            ring = code.columns((withholding, "queue"), delay + 1)
+        paid, delay = code.number(0), reward_delay.delay
+        if reward_delay.mode == "delayed" and delay < self._longest:
+            ring = code.columns((reward_delay, "queue"), delay + 1)
             code.store(f"{ring} + {step} % {delay + 1}", reward)
             due = code.load(f"{ring} + ({step} + 1) % {delay + 1}")
             paid = code.variable(f"where({step} >= {delay}, {due}, 0.0)")
-        column = code.columns(withholding)
+        column = code.columns(reward_delay)
         held = code.variable(f"where({step} == 0, 0.0, {code.load(column)}) + {reward}")
         code.store(column, f"{held} - {paid}")
         code.set(reward, f"where({ended}, {held}, {paid})")
@@ -106,7 +106,7 @@ class Channel:
         code.set(value, f"where({condition}, {code.load(column)}, {value})")
         code.store(column, value)
 
-    def _bin(self, stage: stages.Bin) -> None:
+    def _quantize(self, stage: stages.Quantize) -> None:
         code, number = self._code, self._code.number
         for place, _, span in stage.columns:
             if span and span[1] > span[0]:
@@ -116,7 +116,7 @@ class Channel:
                 index = f"floor(least({number(stage.bins - 1)}, {within}))"
                 code.set(value, f"{low} + ({index} + 0.5) * {width}")
 
-    def _lag(self, stage: stages.Lag) -> None:
+    def _delay(self, stage: stages.Delay) -> None:
         code, step = self._code, self._step
         length = int(min(stage.ticks + stage.jitter, self._longest)) + 1
         lag = str(stage.ticks)

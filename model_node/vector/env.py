@@ -10,12 +10,12 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from model_node.env import picture, true_state
+from model_node.simulation.layout import seat_spec
 from model_node.vector import arguments
 from model_node.vector.arguments import Values
 from model_node.vector.code import Fault, Mask, Worlds
 from model_node.vector.kernel import Kernel
-from model_node.vector.wiring import Wiring
-from model_node.world.layout import seat_spec
+from model_node.vector.spans import ScheduleSpans
 from model_node.world.world import World
 from sage_core.errors import InputError, RunError
 from sage_core.seat_env import action_space, action_values, observation_space
@@ -33,36 +33,36 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
 
     def __init__(
         self,
-        wiring: Wiring,
+        schedule: ScheduleSpans,
         kernel: Kernel,
         target: str,
         parameters: Values,
         mode: AutoresetMode,
         render_mode: str | None,
     ) -> None:
-        plan, spec = wiring.plan, seat_spec(wiring.plan, wiring.seat, True)
-        self._wiring, self._kernel, self._actuators = wiring, kernel, spec.actuators
+        checked, spec = schedule.checked, seat_spec(schedule.checked, schedule.seat, True)
+        self._schedule, self._kernel, self._actuators = schedule, kernel, spec.actuators
         self._worlds, count = self._allocate(), kernel.code.count
         self.num_envs, self.target, self.render_mode = count, target, render_mode
         self.metadata = {
             "autoreset_mode": mode,
             "render_modes": ["rgb_array"],
-            "render_fps": max(1, round(1 / plan.dt)),
+            "render_fps": max(1, round(1 / checked.dt)),
         }
         self.observation_names = [sensor.name for sensor in spec.sensors]
         self.single_observation_space = observation_space(spec)
         self.single_action_space = action_space(spec.actuators)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
-        self.action_space.seed(derived_seed(plan.experiment.seed, "agent/0"))
+        self.action_space.seed(derived_seed(checked.experiment.seed, "agent/0"))
 
         self._mode, self._next_step = mode, mode is AutoresetMode.NEXT_STEP
         self._ready = self._warned = False
-        laws = wiring.laws.variables.values()
+        laws = schedule.laws.variables.values()
         usual = {law.name: np.full(count, law.constant) for law in laws if law.kind == "parameter"}
         self._parameters = usual | parameters
         self._seeds = [0] * count
-        self._restart({world: plan.experiment.seed + world for world in range(count)})
+        self._restart({world: checked.experiment.seed + world for world in range(count)})
         self._link()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -83,7 +83,12 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Any, Info]:
         """A world that is given a seed starts its run again, and any other its next episode."""
-        count, laws, worlds, options = self.num_envs, self._wiring.laws, self._worlds, options or {}
+        count, laws, worlds, options = (
+            self.num_envs,
+            self._schedule.laws,
+            self._worlds,
+            options or {},
+        )
         seeds, mask = arguments.seeds_by_world(seed, count), arguments.reset_mask(options, count)
         given = arguments.values_by_world(laws, options.get("state") or {}, count, shared=True)
         if not self._ready and not mask.all():
@@ -166,7 +171,7 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
             self._write(name, chosen, values)
 
     def _write(self, name: str, chosen: Any, values: Any) -> None:
-        index = self._wiring.laws.index[name]
+        index = self._schedule.laws.index[name]
         for column in {index, self._kernel.unpinned.get(name, index)}:
             self._worlds.s[chosen, column] = values[chosen]
 
@@ -200,7 +205,7 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         for world in np.flatnonzero(refused):
             try:
                 values = action_values(self._actuators, self._actions[world])
-                reasons[world] = self._wiring.seat.refusal(values)
+                reasons[world] = self._schedule.seat.refusal(values)
             except ValueError as error:
                 reasons[world] = str(error)
         info["refused"], info["_refused"] = reasons, refused
@@ -213,14 +218,14 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         cause = self._kernel.code.causes[fault.number - 1].format(fault.value)
         episode = int(self._worlds.s[fault.world, self._kernel.episode])
         where = f"world {fault.world}, tick {fault.tick} of episode {episode}"
-        return RunError(f"{self._wiring.laws.task.name}, {where}: {cause}")
+        return RunError(f"{self._schedule.laws.task.name}, {where}: {cause}")
 
     def _visit(self) -> Iterator[World]:
         """The model world, made to stand for each world in turn."""
-        world, worlds = self._wiring.world, self._worlds
+        world, worlds = self._schedule.world, self._worlds
         for seed, row, step in zip(self._seeds, worlds.s, worlds.ticks.tolist(), strict=True):
             world.state = row[: len(world.state)].tolist()
             world.episode, world.step = int(row[self._kernel.episode]), step
             world.position = episode_start(world.episode) + step * STRIDE
-            world.keys = [stream_key(seed, stream) for stream in world.program.streams]
+            world.keys = [stream_key(seed, stream) for stream in world.compiled.streams]
             yield world

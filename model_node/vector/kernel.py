@@ -7,7 +7,7 @@ from model_node.language.tick_order import TickOrder
 from model_node.vector.channels import Channel
 from model_node.vector.code import Code
 from model_node.vector.expressions import Expression
-from model_node.vector.wiring import Era, Wiring
+from model_node.vector.spans import ScheduleSpans, Span
 from model_node.world.seat import ROUNDING
 from sage_core.agent_messages import Actuator
 
@@ -20,16 +20,16 @@ class Kernel:
     `unpinned` has the value that each parameter goes back to when the schedule lets go of it.
     """
 
-    def __init__(self, wiring: Wiring, code: Code) -> None:
-        self.code, self._wiring, self._laws = code, wiring, wiring.laws
-        self._order = TickOrder(wiring.laws, wiring.seat.slots.sensor_names)
-        self._longest = wiring.laws.task.max_steps or math.inf
+    def __init__(self, schedule: ScheduleSpans, code: Code) -> None:
+        self.code, self._schedule, self._laws = code, schedule, schedule.laws
+        self._order = TickOrder(schedule.laws, schedule.seat.slots.sensor_names)
+        self._longest = schedule.laws.task.max_steps or math.inf
         self._now: dict[str, str] = {}
         self.episode = code.columns("episode")
         self.refused = code.columns("refused")
-        self.actions = code.columns("actions", len(wiring.seat.slots.actuators))
-        self._held = code.columns("held", len(wiring.laws.manipulables))
-        pinned = sorted({name for era in wiring.eras for name in era.pins})
+        self.actions = code.columns("actions", len(schedule.seat.slots.actuators))
+        self._held = code.columns("held", len(schedule.laws.manipulables))
+        pinned = sorted({name for span in schedule.spans for name in span.pins})
         self.unpinned = {name: code.columns(("unpinned", name)) for name in pinned}
         self._begin()
         self._advance()
@@ -40,12 +40,12 @@ class Kernel:
         code.add(f"episode = {code.load(self.episode)} + 1.0")
         code.store(self.episode, "episode")
         code.add("step = integer(episode) * 0")
-        for era in self._wiring.eras:
+        for span in self._schedule.spans:
             for name, own in self.unpinned.items():
                 index = laws.index[name]
-                with code.when(f"(episode == {era.first}) & ~keep[{index}]"):
+                with code.when(f"(episode == {span.first}) & ~keep[{index}]"):
                     code.store(
-                        index, code.number(era.pins[name]) if name in era.pins else code.load(own)
+                        index, code.number(span.pins[name]) if name in span.pins else code.load(own)
                     )
         self._load(code.number(0))
         for name in order.begun:
@@ -91,17 +91,22 @@ class Kernel:
 
         self._sense("after")
         feedback = code.variable(reward)
-        for era in self._eras():
-            for withholding in era.withholdings:
-                Channel(code, [feedback], "step", self._longest).withhold(withholding, ended)
+        for span in self._spans():
+            for reward_delay in span.reward_delays:
+                Channel(code, [feedback], "step", self._longest).delay_reward(reward_delay, ended)
         code.add(f"feedback[k] = {feedback}; ticks[k] = after; ended[k] = {ended}")
         code.add(f"terminated[k] = {terminated}; truncated[k] = {truncated}")
 
     def _act(self) -> None:
         """An action that does not fit is refused whole, and the last one holds."""
-        code, laws, plan, seat = self.code, self._laws, self._wiring.plan, self._wiring.seat
+        code, laws, checked, seat = (
+            self.code,
+            self._laws,
+            self._schedule.checked,
+            self._schedule.seat,
+        )
         defaults = [law.default for law in laws.manipulables]
-        holds = plan.experiment.clock.idle == "hold"
+        holds = checked.experiment.clock.idle == "hold"
         values = [
             code.load(self._held + place) if holds else code.variable(code.number(default))
             for place, default in enumerate(defaults)
@@ -119,13 +124,13 @@ class Kernel:
             code.store(self._held + place, values[place])
 
         meter = laws.meters.get(0)
-        for era in self._eras():
+        for span in self._spans():
             if meter:
-                cost = sum(cost for name, cost in meter.sensing.items() if name in era.visible)
-                cost += meter.thinking * (plan.agents[0].think or 0.0)
+                cost = sum(cost for name, cost in meter.sensing.items() if name in span.visible)
+                cost += meter.thinking * (checked.agents[0].think or 0.0)
                 due = self._now[meter.due]
                 code.set(due, f"where({fits}, {due} + {code.number(cost)}, {due})")
-            for stage in era.action:
+            for stage in span.action:
                 Channel(code, values, "step", self._longest, defaults).apply(stage)
         self._now |= {law.name: value for law, value in zip(laws.manipulables, values, strict=True)}
         if meter and meter.locks_at:
@@ -151,11 +156,11 @@ class Kernel:
         return value, f"({given} == floor({given})) & ({given} >= 0.0) & ({given} <= {last})"
 
     def _disturb(self) -> bool:
-        if not any(era.dynamics for era in self._wiring.eras):
+        if not any(span.dynamics for span in self._schedule.spans):
             return False
         values = {name: self.code.variable(self._now[name]) for name in self._order.disturbed}
-        for era in self._eras():
-            for stage in era.dynamics:
+        for span in self._spans():
+            for stage in span.dynamics:
                 Channel(self.code, [*values.values()], "step", self._longest).apply(stage)
         self._now |= values
         return True
@@ -167,30 +172,32 @@ class Kernel:
 
     def _sense(self, step: str) -> None:
         code, zero = self.code, self.code.number(0)
-        names = [name or "" for name in self._wiring.seat.slots.sensor_names]
+        names = [name or "" for name in self._schedule.seat.slots.sensor_names]
         values = [code.variable(self._now[n] if n in self._laws.index else zero) for n in names]
-        for era in self._eras():
-            hidden = [value for n, value in zip(names, values, strict=True) if n not in era.visible]
+        for span in self._spans():
+            hidden = [
+                value for n, value in zip(names, values, strict=True) if n not in span.visible
+            ]
             # Before the stages too, so that none can carry a hidden value into another slot.
-            for value in hidden if era.observation else ():
+            for value in hidden if span.observation else ():
                 code.set(value, zero)
-            for stage in era.observation:
+            for stage in span.observation:
                 Channel(code, values, step, self._longest).apply(stage)
             for value in hidden:
                 code.set(value, zero)
         for place, value in enumerate(values):
             code.add(f"{code.cell('sensed', place)} = {value}")
 
-    def _eras(self) -> Iterator[Era]:
+    def _spans(self) -> Iterator[Span]:
         """Each era, with what is written meanwhile confined to the worlds that are in it."""
-        eras = self._wiring.eras
-        if len(eras) == 1:
-            yield eras[0]
+        spans = self._schedule.spans
+        if len(spans) == 1:
+            yield spans[0]
             return
-        for era in eras:
-            first, end = map(self.code.number, (era.first, era.end))
+        for span in spans:
+            first, end = map(self.code.number, (span.first, span.end))
             with self.code.when(f"(episode >= {first}) & (episode < {end})"):
-                yield era
+                yield span
 
     def _load(self, tick: str) -> None:
         laws = self._laws

@@ -9,9 +9,9 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from model_node.env import LocalEnv
 from model_node.language.laws import Laws
+from model_node.simulation.checked_setup import CheckedSetup
 from model_node.vector import arguments
 from model_node.vector.arguments import Values
-from model_node.world.plan import Plan
 from sage_core.errors import RunError
 from sage_core.schema.experiment import Stop
 from sage_core.schema.task import Variable
@@ -22,9 +22,11 @@ from sage_core.streams import derived_seed
 class _Member(LocalEnv):
     """Gymnasium hands every world the same options, so each takes its own share of the state."""
 
-    def __init__(self, plan: Plan, world: int, parameters: Values, render_mode: str | None) -> None:
+    def __init__(
+        self, checked: CheckedSetup, world: int, parameters: Values, render_mode: str | None
+    ) -> None:
         self._number = world
-        super().__init__(_own_plan(plan, world, parameters), render_mode)
+        super().__init__(_own_setup(checked, world, parameters), render_mode)
 
     @property
     def laws(self) -> Laws:
@@ -58,17 +60,19 @@ class OneByOneVectorEnv(SyncVectorEnv):
 
     def __init__(
         self,
-        plan: Plan,
+        checked: CheckedSetup,
         count: int,
         parameters: Values,
         mode: AutoresetMode,
         render_mode: str | None,
     ) -> None:
-        makers = [partial(_Member, plan, world, parameters, render_mode) for world in range(count)]
+        makers = [
+            partial(_Member, checked, world, parameters, render_mode) for world in range(count)
+        ]
         super().__init__(makers, autoreset_mode=mode)
         self._members = [env for env in self.envs if isinstance(env, _Member)]
         self.observation_names = self._members[0].observation_names
-        self.action_space.seed(derived_seed(plan.experiment.seed, "agent/0"))
+        self.action_space.seed(derived_seed(checked.experiment.seed, "agent/0"))
         self._actuators = self._members[0].seat.actuators
         self._ready, self._ended = False, np.zeros(count, np.bool_)
 
@@ -107,10 +111,10 @@ class OneByOneVectorEnv(SyncVectorEnv):
         return result
 
 
-def _own_plan(plan: Plan, world: int, parameters: Values) -> Plan:
+def _own_setup(checked: CheckedSetup, world: int, parameters: Values) -> CheckedSetup:
     """A plan holds its task's engine, so no two worlds can share one."""
-    setup = plan.setup.changed(seed=plan.experiment.seed + world, stop=Stop())
-    spec, laws = setup.task.spec, plan.laws
+    setup = checked.setup.changed(seed=checked.experiment.seed + world, stop=Stop())
+    spec, laws = setup.task.spec, checked.laws
     variables = dict(spec.variables)
     for title, scalars in laws.groups.items():
         if parameters.keys() & scalars:
@@ -118,4 +122,6 @@ def _own_plan(plan: Plan, world: int, parameters: Values) -> Plan:
             change = Variable.parse({"parameter": own[0] if scalars == (title,) else own})
             variables[title] = variables[title].merged(change)
     task = setup.task.model_copy(update={"spec": spec.model_copy(update={"variables": variables})})
-    return Plan(setup.model_copy(update={"tasks": setup.tasks | {setup.experiment.task.key: task}}))
+    return CheckedSetup(
+        setup.model_copy(update={"tasks": setup.tasks | {setup.experiment.task.key: task}})
+    )

@@ -17,7 +17,7 @@ from sage_core.schema.entry import Feedback
 ROUNDING = 1e-6
 
 
-class Withholding:
+class RewardDelay:
     """Feedback that comes late, or never. What is held back is paid when the episode ends."""
 
     def __init__(self, feedback: Feedback) -> None:
@@ -56,7 +56,7 @@ class Seat:
         self.visible: set[str] = set()
         self.stages: list[Stage] = []
         self.image_stages: list[Stage] = []
-        self.withholdings: list[Withholding] = []
+        self.reward_delays: list[RewardDelay] = []
         self.places: dict[str, int] = {}
         self.aliases = {f"spare_action_{n}": each.name for n, each in enumerate(slots.actuators)}
         self._accepted: dict[str, list[Actuator]] = {}
@@ -64,13 +64,13 @@ class Seat:
         self._hidden: list[int] = []
         self._applies: list[Callable[[list[float], int, int], None]] = []
         self._sees_image, self._only_numbers = False, True
-        self._withheld_before: list[Withholding] = []
+        self._delays_before: list[RewardDelay] = []
         self._owed = 0.0
 
-    def unwire(self, laws: Laws) -> None:
+    def clear_channels(self, laws: Laws) -> None:
         """Back to the channels that the task itself gives, for the interventions to add to."""
         self.visible = set(laws.senses(self.number))
-        self._withheld_before, self.withholdings = self.withholdings, []
+        self._delays_before, self.reward_delays = self.reward_delays, []
         self.image_stages, self.stages = [], []
         by_period: dict[int, list[Column]] = {}
         for column in self.columns(laws):
@@ -79,11 +79,11 @@ class Seat:
             self.stages.append(self._samples.setdefault(period, Sample(period)))
             self.stages[-1].bind(by_period[period])
 
-    def finish_wiring(self, laws: Laws) -> bool:
+    def finish_channels(self, laws: Laws) -> bool:
         """Whether anything now stands between the world and the agent."""
         self._hidden = [c.place for c in self.columns(laws) if c.name not in self.visible]
         self._sees_image = laws.image is not None and laws.image.name in self.visible
-        self._owed += sum(w.release() for w in self._withheld_before if w not in self.withholdings)
+        self._owed += sum(w.release() for w in self._delays_before if w not in self.reward_delays)
         own = laws.actuators(self.number)
         self.slots.appeared |= self.visible | {law.name for law in own}
 
@@ -96,7 +96,7 @@ class Seat:
             if actuator.name in self.places:
                 self.places.setdefault(alias, self.places[actuator.name])
         self._applies = [stage.apply for stage in self.stages]
-        self._only_numbers = not (self.withholdings or self._owed or self.slots.image)
+        self._only_numbers = not (self.reward_delays or self._owed or self.slots.image)
         return bool(self.stages or self._hidden or not self._only_numbers)
 
     def columns(self, laws: Laws) -> list[Column]:
@@ -112,8 +112,8 @@ class Seat:
         self.decisions = self.last_decision = 0
         for stage in self.stages:
             stage.restart()
-        for withholding in self.withholdings:
-            withholding.release()
+        for reward_delay in self.reward_delays:
+            reward_delay.release()
 
     def filter(self, image: Picture | None, position: int, step: int, ended: int) -> None:
         """Pass the true senses and reward through the channels."""
@@ -129,10 +129,10 @@ class Seat:
             return
         if self.slots.image:
             self.image = self._filtered_image(image, self.slots.image, position)
-        if (self.withholdings or self._owed) and step:
+        if (self.reward_delays or self._owed) and step:
             self.feedback, self._owed = self.feedback + self._owed, 0.0
-            for withholding in self.withholdings:
-                self.feedback = withholding.pay(self.feedback, ended)
+            for reward_delay in self.reward_delays:
+                self.feedback = reward_delay.pay(self.feedback, ended)
 
     def refusal(self, values: Mapping[str, float]) -> str | None:
         """Why an action cannot be taken, or None if it can."""

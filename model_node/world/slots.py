@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from model_node.language.laws import Law, Laws
 from sage_core.agent_messages import Actuator, Sensor
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 
 
 def as_actuator(law: Law) -> Actuator:
@@ -35,7 +35,7 @@ class Slots:
         for name in sensed:
             if laws.image and name == laws.image.name:
                 if self.image != laws.image.shape and (self.fixed or self.image or self.sensors):
-                    raise Problem(f'the observation has no place for the image "{name}"')
+                    raise ConfigError(f'the observation has no place for the image "{name}"')
                 self.image = laws.image.shape
             elif name not in known:
                 self._add_sensor(laws.variables[name])
@@ -52,7 +52,7 @@ class Slots:
         else:
             hint = "Give the experiment spare_slots, one for each variable that may appear live."
             cause = f'the observation has no free slot for "{law.name}"'
-            raise Problem(cause, token=law.name, hint=hint)
+            raise ConfigError(cause, token=law.name, hint=hint)
 
     def shown_sensors(self, everything: bool) -> tuple[Sensor, ...]:
         """Until its variable appears a slot is anonymous, or it would give the schedule away."""

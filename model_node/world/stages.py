@@ -89,7 +89,7 @@ class Substitute(Stage):
             values[place] = self.table.get(values[place], values[place])
 
 
-class Fix(Stage):
+class Lock(Stage):
     """Hold locked actuators at these values."""
 
     def __init__(self, fixed: Mapping[int, float]) -> None:
@@ -100,7 +100,7 @@ class Fix(Stage):
             values[place] = value
 
 
-class Bin(Stage):
+class Quantize(Stage):
     """To the centre of one of `bins` equal parts of the range; beyond it, to the nearest."""
 
     def __init__(self, bins: int) -> None:
@@ -119,7 +119,7 @@ class Bin(Stage):
         return centres[image]
 
 
-class Lag(Stage):
+class Delay(Stage):
     """The value of `ticks` ago, give or take up to `jitter`; until there is one, the oldest."""
 
     def __init__(self, ticks: int, jitter: int, seed: int, stream: str) -> None:

@@ -4,14 +4,14 @@ import math
 from collections.abc import Container, Mapping, Sequence
 from typing import Protocol
 
-from model_node.language.compiler import Program
-from model_node.language.laws import Blueprint, Laws
-from model_node.language.lowered import LoweredLaws
+from model_node.engines.interface import Engine
+from model_node.language.cache import LawsCache
+from model_node.language.compiler import CompiledLaws
+from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
-from model_node.world.stages import Column, Fix, Picture, Stage
+from model_node.world.stages import Column, Lock, Picture, Stage
 from sage_core.errors import RunError
 from sage_core.journal import TRUNCATED
-from sage_core.library import Engine
 from sage_core.streams import STRIDE, derived_seed, episode_start, stream_key
 
 # Not math.inf: comparing a tick with an int is faster, and this one is out of any run's reach.
@@ -23,9 +23,9 @@ class Change(Protocol):
 
     rewrites_laws: bool
 
-    def amend(self, blueprint: Blueprint) -> Blueprint: ...
+    def amend(self, seated: SeatedTask) -> SeatedTask: ...
 
-    def wire(self, world: "World") -> None: ...
+    def install(self, world: "World") -> None: ...
 
 
 class World:
@@ -34,13 +34,13 @@ class World:
     def __init__(
         self,
         laws: Laws,
-        lowered: LoweredLaws,
+        cache: LawsCache,
         seats: list[Seat],
         engines: Mapping[str, Engine],
         seed: int,
         dt: float,
     ) -> None:
-        self._lowered = lowered
+        self._cache = cache
         self.seats, self.engines, self.seed, self.dt = seats, engines, seed, dt
         self.changes: list[Change] = []
         self.episode, self.step, self.position = -1, 0, 0
@@ -62,12 +62,12 @@ class World:
         # Actions on slots whose variables are not manipulable yet, in case they become so.
         self.early: dict[str, float] = {}
         self._load(laws)
-        self._wire()
+        self._install_changes()
 
     def begin(self, episode: int, state: Mapping[str, float]) -> None:
         """Every variable takes its first value. `sense` must follow."""
         self.episode, self.step, self.position = episode, 0, episode_start(episode)
-        self.let_go()
+        self.reset_actuators()
         for stage in self.action_stages + self.dynamics_stages:
             stage.restart()
             stage.prime(self.defaults)
@@ -81,7 +81,7 @@ class World:
             self.write(given)
         self._initialise(keep, self.engine is not None)
 
-    def let_go(self) -> None:
+    def reset_actuators(self) -> None:
         """Every actuator goes back to its default."""
         self.held, self.early = self.defaults[:], {}
 
@@ -92,7 +92,7 @@ class World:
 
     def tick(self) -> int:
         """Returns the TERMINATED and TRUNCATED bits."""
-        actions, step, advance = self.held, self.step, self.program.advance
+        actions, step, advance = self.held, self.step, self.compiled.advance
         self.position += STRIDE
         if self.action_stages:
             actions = actions[:]
@@ -116,7 +116,7 @@ class World:
 
     def values(self) -> list[float]:
         """The true values, in the order of `laws.variables`. One that is undefined is NaN."""
-        return self.program.reveal(self, self.state, self.step + 0.0)
+        return self.compiled.reveal(self, self.state, self.step + 0.0)
 
     def write(self, values: Mapping[str, float]) -> None:
         """Set variables once. Between episodes, a state's value waits for the next one."""
@@ -132,17 +132,17 @@ class World:
         self._set_parameters()
 
     def apply(self, changes: Sequence[Change]) -> None:
-        """Put exactly these in force. On a Problem, nothing has changed."""
+        """Put exactly these in force. On a ConfigError, nothing has changed."""
         rewrites = [change for change in changes if change.rewrites_laws]
         before, true_values = self.laws, self.values()
         laws = before
         if rewrites != [change for change in self.changes if change.rewrites_laws]:
-            blueprint = self._base.blueprint
+            seated = self._base.seated
             for change in rewrites:
-                blueprint = change.amend(blueprint)
-            laws = self._lowered.of(blueprint) if rewrites else self._base
+                seated = change.amend(seated)
+            laws = self._cache.of(seated) if rewrites else self._base
         self.changes = list(changes)
-        same_task = laws.blueprint.key == before.blueprint.key
+        same_task = laws.seated.key == before.seated.key
         keep = set(range(len(self.state)))
         if laws is not before:
             old = dict(zip(before.variables, true_values, strict=True)) if same_task else {}
@@ -153,7 +153,7 @@ class World:
             self.held = [held.get(law.name, law.default) for law in laws.manipulables]
             keep = {index for name, index in laws.index.items() if name in old}
         self._load(laws)
-        self._wire()
+        self._install_changes()
         if self.running:
             self._initialise(keep, not same_task and self.engine is not None)
             applied = [self.state[laws.index[law.name]] for law in laws.manipulables]
@@ -168,32 +168,32 @@ class World:
         if channel == "action":
             laws = self.laws.manipulables
         else:
-            laws = [self.laws.variables[name] for name in self.program.disturbed]
+            laws = [self.laws.variables[name] for name in self.compiled.disturbed]
         return [Column(place, law.name, law.range) for place, law in enumerate(laws)]
 
     def _load(self, laws: Laws) -> None:
         self.laws = laws
-        self.program = Program.of(laws, tuple(seat.slots.sensor_names for seat in self.seats))
-        self.keys = [stream_key(self.seed, stream) for stream in self.program.streams]
-        self.engine = self.engines.get(laws.blueprint.key)
+        self.compiled = CompiledLaws.of(laws, tuple(seat.slots.sensor_names for seat in self.seats))
+        self.keys = [stream_key(self.seed, stream) for stream in self.compiled.streams]
+        self.engine = self.engines.get(laws.seated.key)
         self.defaults = [law.default for law in laws.manipulables]
         self.max_steps = laws.task.max_steps or NEVER
 
-    def _wire(self) -> None:
+    def _install_changes(self) -> None:
         self.action_stages, self.dynamics_stages = [], []
         self.pins, self.locked, self.inverted = {}, {}, set()
         for seat in self.seats:
-            seat.unwire(self.laws)
+            seat.clear_channels(self.laws)
         for change in self.changes:
-            change.wire(self)
+            change.install(self)
         if self.locked:
             places = {
                 c.place: self.locked[c.name]
                 for c in self.columns("action")
                 if c.name in self.locked
             }
-            self.action_stages.append(Fix(places))
-        self._busy_seats = [seat for seat in self.seats if seat.finish_wiring(self.laws)]
+            self.action_stages.append(Lock(places))
+        self._busy_seats = [seat for seat in self.seats if seat.finish_channels(self.laws)]
         self._set_parameters()
 
     def _set_parameters(self) -> None:
@@ -205,10 +205,10 @@ class World:
     def _initialise(self, keep: Container[int], start_engine: bool) -> None:
         seed = derived_seed(self.seed, f"engine/{self.episode}") if start_engine else None
         try:
-            self.program.begin(self, self.state, keep, self.step + 0.0, seed)
+            self.compiled.begin(self, self.state, keep, self.step + 0.0, seed)
         except Exception as error:
             raise self._failure(error, self.step) from error
 
     def _failure(self, error: Exception, step: int) -> RunError:
         where = f"{self.laws.task.name}, tick {step} of episode {self.episode}"
-        return RunError(f"{where}: {self.program.explain(error)}")
+        return RunError(f"{where}: {self.compiled.explain(error)}")

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sage_core.errors import Problem, suggestion
+from sage_core.errors import ConfigError, suggestion
 from sage_core.expressions.tree import Node, constant, name
 from sage_core.schema.fields import BUILT_IN_NAMES, DECIMAL_COMMA_HINT
 
@@ -68,22 +68,22 @@ class Scope:
 
 
 def check(formula: float | str, scope: Scope) -> Node:
-    """The formula's tree. A Problem says what is wrong with it."""
+    """The formula's tree. A ConfigError says what is wrong with it."""
     if not isinstance(formula, str):
         return constant(formula)
     return _Checker(scope).visit(_syntax(formula), 0)
 
 
-def no_such_variable(variable: str, owner: str, known: Mapping[str, object]) -> Problem:
+def no_such_variable(variable: str, owner: str, known: Mapping[str, object]) -> ConfigError:
     public = (each for each in known if not each.startswith("_"))
     hint = suggestion(variable, public, "Its variables are")
-    return Problem(f'{owner} has no variable "{variable[:60]}"', token=variable, hint=hint)
+    return ConfigError(f'{owner} has no variable "{variable[:60]}"', token=variable, hint=hint)
 
 
 @lru_cache(maxsize=4096)
 def _syntax(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
-        raise Problem(f"the expression is longer than the limit of {MAX_LENGTH:,} characters")
+        raise ConfigError(f"the expression is longer than the limit of {MAX_LENGTH:,} characters")
     line = " ".join(part for row in text.split("\n") for part in row.partition("#")[0].split())
     try:
         with warnings.catch_warnings():
@@ -92,9 +92,9 @@ def _syntax(text: str) -> ast.expr:
     except (SyntaxError, ValueError) as error:
         hint = next((hint for pattern, hint in _TYPING_HINTS if re.search(pattern, line)), "")
         why = getattr(error, "msg", error) if line else "it is empty"
-        raise Problem(f"cannot read the expression: {why}", hint=hint) from None
+        raise ConfigError(f"cannot read the expression: {why}", hint=hint) from None
     except (RecursionError, MemoryError):
-        raise Problem(f"the expression nests deeper than the limit of {MAX_NESTING}") from None
+        raise ConfigError(f"the expression nests deeper than the limit of {MAX_NESTING}") from None
 
 
 class _Checker:
@@ -105,11 +105,11 @@ class _Checker:
 
     def visit(self, node: ast.expr, depth: int) -> Node:
         if depth > MAX_NESTING:
-            raise Problem(f"the expression nests deeper than the limit of {MAX_NESTING}")
+            raise ConfigError(f"the expression nests deeper than the limit of {MAX_NESTING}")
         match node:
             case ast.Constant(value=int() | float() as value):
                 if not abs(value) < 1e308:
-                    raise Problem("a number in the expression is too large for float64")
+                    raise ConfigError("a number in the expression is too large for float64")
                 return constant(value)
             case ast.Name(id=text):
                 return self._name(text)
@@ -118,7 +118,7 @@ class _Checker:
             case ast.BinOp() if type(node.op) in _ARITHMETIC:
                 return self._chain(node, depth)
             case ast.BinOp(op=ast.BitXor()):
-                raise Problem('"^" is not a power', token="^", hint="Write x**2 for x squared.")
+                raise ConfigError('"^" is not a power', token="^", hint="Write x**2 for x squared.")
             case ast.UnaryOp(op=ast.UAdd()):
                 return self.visit(node.operand, depth + 1)
             case ast.UnaryOp(op=ast.USub() | ast.Not()):
@@ -137,16 +137,16 @@ class _Checker:
             case ast.Call(func=ast.Name(id=function), keywords=[]):
                 return self._call(function, node.args, depth)
             case ast.Call(func=ast.Name(id=function)):
-                raise Problem(f"{function} takes its arguments by position", token=function)
+                raise ConfigError(f"{function} takes its arguments by position", token=function)
             case ast.Call():
                 self.visit(node.func, depth + 1)
             case ast.Tuple():
-                raise Problem("an expression cannot hold a comma here", hint=DECIMAL_COMMA_HINT)
+                raise ConfigError("an expression cannot hold a comma here", hint=DECIMAL_COMMA_HINT)
             case ast.Constant():
-                raise Problem("an expression holds numbers only, and no text")
+                raise ConfigError("an expression holds numbers only, and no text")
         what = _FORBIDDEN.get(type(node), "use this operator or construct")
         hint = "It has + - * / // % **, comparisons, and, or, not, if-else and the functions."
-        raise Problem(f"an expression cannot {what}", hint=hint)
+        raise ConfigError(f"an expression cannot {what}", hint=hint)
 
     def _all(self, nodes: Sequence[ast.expr], depth: int) -> tuple[Node, ...]:
         return tuple(self.visit(node, depth + 1) for node in nodes)
@@ -165,7 +165,7 @@ class _Checker:
         self._terms += len(operands)
         if self._terms > MAX_TERMS:
             cause = f"the expression passes the limit of {MAX_TERMS} arithmetic operators"
-            raise Problem(cause, hint="Split it, or use sum() on a vector.")
+            raise ConfigError(cause, hint="Split it, or use sum() on a vector.")
         return Node("chain", self._all([node, *operands[::-1]], depth), tuple(operators[::-1]))
 
     def _name(self, text: str) -> Node:
@@ -180,13 +180,13 @@ class _Checker:
                 return constant(text == "true")
             raise no_such_variable(text, scope.owner, scope.variables)
         if not scalars:
-            raise Problem(f'"{text}" is an image, which an expression cannot read', token=text)
+            raise ConfigError(f'"{text}" is an image, which an expression cannot read', token=text)
         if scalars[0] == text:
             return name(text)
         if scope.element and scope.element[1] == len(scalars):
             return name(scalars[scope.element[0]])
         hint = f"Pick one, as in {text}[0], or use sum, mean, min or max."
-        raise Problem(f'"{text}" has {len(scalars)} elements', token=text, hint=hint)
+        raise ConfigError(f'"{text}" has {len(scalars)} elements', token=text, hint=hint)
 
     def _vector(self, text: str) -> tuple[Node, ...] | None:
         scalars = self._scope.variables.get(text)
@@ -196,13 +196,13 @@ class _Checker:
         scalars = self._scope.variables.get(vector)
         if not scalars or scalars[0] == vector:
             self._name(vector)
-            raise Problem(f'"{vector}" is not a vector, so it takes no index', token=vector)
+            raise ConfigError(f'"{vector}" is not a vector, so it takes no index', token=vector)
         fixed = _fixed_index(index)
         if fixed is None:
             return Node("pick", (index, *map(name, scalars)))
         if not fixed.is_integer() or not -len(scalars) <= fixed < len(scalars):
             hint = f"Its indices are 0 to {len(scalars) - 1}; % wraps an index round."
-            raise Problem(f'"{vector}" has no element {fixed:g}', token=vector, hint=hint)
+            raise ConfigError(f'"{vector}" has no element {fixed:g}', token=vector, hint=hint)
         return name(scalars[int(fixed)])
 
     def _call(self, function: str, args: list[ast.expr], depth: int) -> Node:
@@ -212,33 +212,35 @@ class _Checker:
                 return Node(function, elements) if len(elements) > 1 else elements[0]
             self._name(first.id)
         if function in ("sum", "mean"):
-            raise Problem(f"{function} takes one vector variable", token=function)
+            raise ConfigError(f"{function} takes one vector variable", token=function)
         if function == "mean_return":
             return self._mean_return(first)
         known = FUNCTIONS | DRAWS
         if function not in known:
             hint = suggestion(function, known, "The functions are")
-            raise Problem(f'there is no function "{function}"', token=function, hint=hint)
+            raise ConfigError(f'there is no function "{function}"', token=function, hint=hint)
         fewest, most = known[function]
         if not fewest <= len(args) <= most:
             wanted = f"{fewest}{'' if most == fewest else ' or more' if most > 2 else ' or 2'}"
-            raise Problem(f"{function} takes {wanted} arguments, not {len(args)}", token=function)
+            raise ConfigError(
+                f"{function} takes {wanted} arguments, not {len(args)}", token=function
+            )
         if function not in DRAWS:
             return Node(function, self._all(args, depth))
         if self._scope.stream is None:
             hint = "Draw it in a variable, and read that."
-            raise Problem(f"{function} cannot be drawn here", token=function, hint=hint)
+            raise ConfigError(f"{function} cannot be drawn here", token=function, hint=hint)
         self._draws += 1
         stream = f"{self._scope.stream}/{self._draws}"
         return Node("draw", self._all(args, depth), (function, stream))
 
     def _mean_return(self, episodes: ast.expr | None) -> Node:
         if not self._scope.history:
-            raise Problem("only when and until can call mean_return", token="mean_return")
+            raise ConfigError("only when and until can call mean_return", token="mean_return")
         count = episodes.value if isinstance(episodes, ast.Constant) else None
         if not isinstance(count, int) or not 1 <= count <= MAX_RETURNS_KEPT:
             cause = f"mean_return takes a number of episodes, from 1 to {MAX_RETURNS_KEPT:,}"
-            raise Problem(cause, token="mean_return")
+            raise ConfigError(cause, token="mean_return")
         return Node("mean_return", value=count)
 
 
@@ -257,7 +259,7 @@ def _fixed_index(node: Node) -> float | None:
     total = values[0]
     for operator, value in zip(node.value, values[1:], strict=True):
         if operator in ("/", "//", "%") and value == 0:
-            raise Problem("the index divides by zero")
+            raise ConfigError("the index divides by zero")
         method = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"}
         total = getattr(total, f"__{method[operator]}__")(value)
     return total

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from sage_core.errors import KeyPath, Problem, under
+from sage_core.errors import ConfigError, KeyPath, under
 from sage_core.expressions.checker import Scope, check, no_such_variable
 from sage_core.expressions.python_source import evaluator
 from sage_core.expressions.tree import Node
@@ -55,7 +55,7 @@ def clock_values(dt: float, tick: int, episode: int) -> dict[str, float]:
 
 
 def check_scene(scene: Scene, scope: Scope) -> None:
-    """Raise a Problem, with its path within the scene, for the first thing wrong in it."""
+    """Raise a ConfigError, with its path within the scene, for the first thing wrong in it."""
     _check_picture(scene, scope)
     for seat, picture in scene.seats.items():
         with under("seats", seat):
@@ -65,7 +65,7 @@ def check_scene(scene: Scene, scope: Scope) -> None:
     for path, name in named:
         if name.partition("[")[0] not in scope.variables:
             problem = no_such_variable(name, scope.owner, scope.variables)
-            raise Problem(problem.cause, (*path, name), hint=problem.hint, on_key=True)
+            raise ConfigError(problem.cause, (*path, name), hint=problem.hint, on_key=True)
 
 
 def _check_picture(picture: Picture, scope: Scope) -> None:
@@ -75,7 +75,7 @@ def _check_picture(picture: Picture, scope: Scope) -> None:
             for inner in _copies(shape, scope):
                 total += 1
                 if total > MAX_FIGURES:
-                    raise Problem(f"the scene passes the limit of {MAX_FIGURES:,} shapes")
+                    raise ConfigError(f"the scene passes the limit of {MAX_FIGURES:,} shapes")
                 _trees(shape, inner)
 
 
@@ -100,7 +100,7 @@ def _count(repeat: float | str, scope: Scope) -> int:
             return len(scalars)
     elif repeat.is_integer() and repeat >= 0:
         return int(repeat)
-    raise Problem("repeat must be a whole number, or the name of a vector")
+    raise ConfigError("repeat must be a whole number, or the name of a vector")
 
 
 def _trees(shape: Shape, scope: Scope) -> dict[str, Node]:
@@ -201,7 +201,7 @@ class Drawing:
         extent = max(right - left, top - bottom)
         self._stencils: list[_Stencil] = []
         for shape in picture.shapes:
-            with suppress(Problem):
+            with suppress(ConfigError):
                 for inner in _copies(shape, scope):
                     if len(self._stencils) >= MAX_FIGURES:
                         return

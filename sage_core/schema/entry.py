@@ -13,7 +13,7 @@ from pydantic import (
     model_validator,
 )
 
-from sage_core.errors import Problem, in_words
+from sage_core.errors import ConfigError, in_words
 from sage_core.schema.fields import (
     Amount,
     Count,
@@ -58,7 +58,7 @@ class Moment(Record):
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         if not isinstance(data, dict):
-            raise Problem("{it} must be {episode: N}, {tick: N} or {time: S}")
+            raise ConfigError("{it} must be {episode: N}, {tick: N} or {time: S}")
         singular = {_SINGULAR.get(key, key): value for key, value in data.items()}
         return singular if len(singular) == len(data) else data
 
@@ -110,13 +110,13 @@ class Noise(Record):
         if self.kind in ("dropout", "stuck"):
             given = only_one(self, "probability", "std", required=self.kind == "dropout")
             if given and not 0 <= self.chance <= 1:
-                raise Problem("a probability lies between 0 and 1, or 0% and 100%", (given,))
+                raise ConfigError("a probability lies between 0 and 1, or 0% and 100%", (given,))
         elif self.probability is not None:
-            raise Problem(f"{self.kind} noise takes std, not probability", ("probability",))
+            raise ConfigError(f"{self.kind} noise takes std, not probability", ("probability",))
         elif self.std is None and "mean" not in self.model_fields_set:
-            raise Problem(f"{self.kind} noise needs a std, such as 0.1 or 10%")
+            raise ConfigError(f"{self.kind} noise needs a std, such as 0.1 or 10%")
         elif self.std and self.std.amount < 0:
-            raise Problem("std cannot be negative", ("std",))
+            raise ConfigError("std cannot be negative", ("std",))
         return self
 
     @property
@@ -149,14 +149,14 @@ class Feedback(Record):
         if isinstance(data, str):
             return {"mode": data}
         if not isinstance(data, dict):
-            raise Problem(_FEEDBACK_FORMS)
+            raise ConfigError(_FEEDBACK_FORMS)
         renamed = {"delay" if key in ("delayed", "ticks") else key: data[key] for key in data}
         return renamed if len(renamed) == len(data) else data
 
     @model_validator(mode="after")
     def _delay_matches(self) -> "Feedback":
         if (self.mode == "delayed") != ("delay" in self.model_fields_set):
-            raise Problem(_FEEDBACK_FORMS)
+            raise ConfigError(_FEEDBACK_FORMS)
         return self
 
 
@@ -167,7 +167,7 @@ class NewGoal(Record):
     @model_validator(mode="after")
     def _not_empty(self) -> "NewGoal":
         if self.reward is None and self.terminate is None:
-            raise Problem("a goal needs a reward, a terminate or both")
+            raise ConfigError("a goal needs a reward, a terminate or both")
         return self
 
 
@@ -182,7 +182,9 @@ class TaskChoice(Record):
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         if not isinstance(data, str | dict):
-            raise Problem(f"{{it}} must be a name, a path or {{name, params}}, not {shown(data)}")
+            raise ConfigError(
+                f"{{it}} must be a name, a path or {{name, params}}, not {shown(data)}"
+            )
         return {"name": data} if isinstance(data, str) else data
 
     @property
@@ -212,7 +214,7 @@ def _destination(value: Any) -> str | tuple[float, ...]:
     if isinstance(value, list | tuple):
         return tuple(map(number, value))
     if not isinstance(value, str):
-        raise Problem("{it} must map to another name, or to its choices in a new order")
+        raise ConfigError("{it} must map to another name, or to its choices in a new order")
     return value
 
 
@@ -273,23 +275,23 @@ class Entry(Record):
         if len(given) != 1:
             cause = f"an entry has one intervention, and this has {in_words(given)}"
             hint = f"The interventions are {in_words(INTERVENTIONS)}."
-            raise Problem(cause, tuple(given[1:2]), hint=hint, on_key=True)
+            raise ConfigError(cause, tuple(given[1:2]), hint=hint, on_key=True)
         kind = given[0]
         if getattr(self, kind) in ((), {}):
-            raise Problem(f"{kind} names nothing", (kind,))
+            raise ConfigError(f"{kind} names nothing", (kind,))
         only_one(self, "at", "when", required=False)
         for key in ("every", "ramp"):
             if (stretch := getattr(self, key)) and stretch.amount <= 0:
-                raise Problem(f"{key} must be longer than 0", (key,))
+                raise ConfigError(f"{key} must be longer than 0", (key,))
         if self.ramp and kind not in _GRADED:
-            raise Problem(f"only {in_words(_GRADED)} can ramp", ("ramp",), on_key=True)
+            raise ConfigError(f"only {in_words(_GRADED)} can ramp", ("ramp",), on_key=True)
         channel = getattr(getattr(self, kind), "channel", "observation")
         if self.agents is not None and (kind not in _PER_AGENT or channel != "observation"):
             cause = "only a change to senses or feedback can be limited to some agents"
-            raise Problem(cause, ("agents",), on_key=True)
+            raise ConfigError(cause, ("agents",), on_key=True)
         start, end = self.at, self.until
         if start and end and start.unit == end.unit and end.amount <= start.amount:
-            raise Problem("until must come after at", ("until",))
+            raise ConfigError("until must come after at", ("until",))
         return self
 
     @property

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sage_core.errors import Problem, suggestion
+from sage_core.errors import ConfigError, suggestion
 from sage_core.schema.entry import Entry, Moment, TaskChoice
 from sage_core.schema.fields import (
     FORMAT_VERSION,
@@ -64,7 +64,7 @@ class Teaching(Record):
 
 def _agent_name(name: str) -> str:
     if not re.fullmatch(r"[^\x00-\x1f\x7f/]{1,100}", name) or name != name.strip():
-        raise Problem("an agent's name is 1 to 100 characters on one line, with no slash")
+        raise ConfigError("an agent's name is 1 to 100 characters on one line, with no slash")
     return name
 
 
@@ -72,7 +72,7 @@ def _command(value: Any) -> Any:
     try:
         return shlex.split(value) if isinstance(value, str) else value
     except ValueError as error:
-        raise Problem(f"cannot split the command into words: {error}") from None
+        raise ConfigError(f"cannot split the command into words: {error}") from None
 
 
 Command = Annotated[
@@ -107,9 +107,9 @@ class Agent(Role):
     def _one_source(self) -> "Agent":
         source = only_one(self, "use", "command", required=not self.external)
         if source and self.external:
-            raise Problem(f"external and {source} cannot be used together", ("external",))
+            raise ConfigError(f"external and {source} cannot be used together", ("external",))
         if self.params and source != "use":
-            raise Problem("params are for an agent with use", ("params",), on_key=True)
+            raise ConfigError("params are for an agent with use", ("params",), on_key=True)
         return self
 
 
@@ -128,7 +128,7 @@ class Phases(Record):
     @model_validator(mode="after")
     def _can_switch(self) -> "Phases":
         if self.switch is None and self.agent_may_switch is False:
-            raise Problem("the test would never begin", hint="Give a switch, or let the agent.")
+            raise ConfigError("the test would never begin", hint="Give a switch, or let the agent.")
         return self
 
     @property
@@ -151,7 +151,7 @@ class Timeout(Record):
     @model_validator(mode="after")
     def _ordered(self) -> "Timeout":
         if self.max is not None and self.max < self.default:
-            raise Problem("max cannot be below default", ("max",))
+            raise ConfigError("max cannot be below default", ("max",))
         return self
 
     def grant(self, asked: float) -> float:
@@ -184,13 +184,15 @@ class Experiment(Record):
         names = [agent.name for agent in self.agents]
         learners = [agent.name for agent in self.agents if agent.teaches is None]
         if names and not learners:
-            raise Problem("every agent is a teacher, so nobody can act", ("agents",))
+            raise ConfigError("every agent is a teacher, so nobody can act", ("agents",))
         for index, agent in enumerate(self.agents):
             if agent.name in names[:index]:
-                raise Problem(f'two agents are called "{agent.name}"', ("agents", index, "name"))
+                raise ConfigError(
+                    f'two agents are called "{agent.name}"', ("agents", index, "name")
+                )
             for student in (agent.teaches.students or ()) if agent.teaches else ():
                 if student not in learners:
                     path = ("agents", index, "teaches", "students")
                     hint = suggestion(student, learners, "The learners are")
-                    raise Problem(f'no learner is called "{student}"', path, student, hint)
+                    raise ConfigError(f'no learner is called "{student}"', path, student, hint)
         return self

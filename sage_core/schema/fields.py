@@ -15,7 +15,7 @@ from pydantic import (
     WithJsonSchema,
 )
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.record import shown
 
 FORMAT_VERSION = 1
@@ -41,7 +41,7 @@ def _quantity(value: Any, expected: str, units: Any = ("",)) -> tuple[float, str
         return float(match[1]), match[2].lower()
     comma = isinstance(value, str) and re.search(r"\d,\d", value)
     hint = DECIMAL_COMMA_HINT if comma else ""
-    raise Problem(f"{{it}} must be {expected}, not {shown(value)}", hint=hint)
+    raise ConfigError(f"{{it}} must be {expected}, not {shown(value)}", hint=hint)
 
 
 def number(value: Any) -> float:
@@ -51,7 +51,7 @@ def number(value: Any) -> float:
 def _count(value: Any) -> int:
     amount = _quantity(value, "a whole number")[0]
     if amount < 0 or not amount.is_integer():
-        raise Problem(f"{{it}} must be a whole number, 0 or more, not {shown(value)}")
+        raise ConfigError(f"{{it}} must be a whole number, 0 or more, not {shown(value)}")
     return value if isinstance(value, int) else int(amount)
 
 
@@ -59,13 +59,13 @@ def seconds(value: Any) -> float:
     """A duration: a number of seconds, or text with a unit."""
     amount, unit = _quantity(value, 'a time such as "35 ms" or "2 s"', _PER_SECOND | _SECONDS)
     if not 0 <= amount < 1e12:
-        raise Problem(f"{{it}} must be a time of 0 or more, not {shown(value)}")
+        raise ConfigError(f"{{it}} must be a time of 0 or more, not {shown(value)}")
     return amount / _PER_SECOND[unit] if unit in _PER_SECOND else amount * _SECONDS[unit]
 
 
 def _positive(value: Any) -> Any:
     if value <= 0:
-        raise Problem("{it} must be more than 0")
+        raise ConfigError("{it} must be more than 0")
     return value
 
 
@@ -125,7 +125,7 @@ def _formula(value: Any) -> float | str:
         return value
     if isinstance(value, int | float):
         return number(value)
-    raise Problem(f"{{it}} must be a number or an expression, not {shown(value)}")
+    raise ConfigError(f"{{it}} must be a number or an expression, not {shown(value)}")
 
 
 def one_or_many(convert: Any) -> PlainValidator:
@@ -151,29 +151,29 @@ def _names(value: Any) -> Any:
 
 def _variable_name(name: str) -> str:
     if name in BUILT_IN_NAMES or keyword.iskeyword(name):
-        raise Problem(f'"{name}" already has a meaning in expressions, so it cannot be a name')
+        raise ConfigError(f'"{name}" already has a meaning in expressions, so it cannot be a name')
     if not name.isidentifier() or name.startswith("_"):
         hint = "A name starts with a letter, and holds letters, digits and underscores."
-        raise Problem(f'"{name[:60]}" cannot be a name', hint=hint)
+        raise ConfigError(f'"{name[:60]}" cannot be a name', hint=hint)
     if (plain := unicodedata.normalize("NFKC", name)) != name:
-        raise Problem(f'"{name}" holds a look-alike character', hint=f'Write it as "{plain}".')
+        raise ConfigError(f'"{name}" holds a look-alike character', hint=f'Write it as "{plain}".')
     return name
 
 
 def _span(value: Any) -> tuple[float, float]:
     if not isinstance(value, list | tuple) or len(value) != 2:
         commas = isinstance(value, list) and len(value) > 2
-        raise Problem("{it} must be [low, high]", hint=DECIMAL_COMMA_HINT if commas else "")
+        raise ConfigError("{it} must be [low, high]", hint=DECIMAL_COMMA_HINT if commas else "")
     low, high = number(value[0]), number(value[1])
     if low >= high:
-        raise Problem(f"{{it}} must be [low, high], and {low:g} is not below {high:g}")
+        raise ConfigError(f"{{it}} must be [low, high], and {low:g} is not below {high:g}")
     return low, high
 
 
 def _version(value: Any) -> int:
     if _count(value) != FORMAT_VERSION:
         hint = "A newer sage-sim may read it."
-        raise Problem(f"this release reads version {FORMAT_VERSION}, not {value}", hint=hint)
+        raise ConfigError(f"this release reads version {FORMAT_VERSION}, not {value}", hint=hint)
     return FORMAT_VERSION
 
 

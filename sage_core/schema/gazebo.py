@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, model_validator
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.fields import Name, Text
 from sage_core.schema.record import Record
 
@@ -22,7 +22,7 @@ class Joint(Record):
     @model_validator(mode="after")
     def _not_empty(self) -> "Joint":
         if not (self.position or self.velocity or self.force):
-            raise Problem("a joint needs a position, a velocity or a force")
+            raise ConfigError("a joint needs a position, a velocity or a force")
         return self
 
 
@@ -36,7 +36,7 @@ class Gazebo(Record):
     @model_validator(mode="after")
     def _has_world(self) -> "Gazebo":
         if self.world is None and self.sdf is None:
-            raise Problem('"world" is missing', hint="It is the path of an SDF file.")
+            raise ConfigError('"world" is missing', hint="It is the path of an SDF file.")
         return self
 
     def loaded(self, folder: Path) -> "Gazebo":
@@ -46,12 +46,12 @@ class Gazebo(Record):
         path = folder / Path(self.world).expanduser()
         try:
             if not path.is_file():
-                raise Problem(f"there is no file {path}", ("world",))
+                raise ConfigError(f"there is no file {path}", ("world",))
             if path.stat().st_size > _MOST_BYTES:
-                raise Problem(f"{path} passes the limit of {_MOST_BYTES:,} bytes", ("world",))
+                raise ConfigError(f"{path} passes the limit of {_MOST_BYTES:,} bytes", ("world",))
             text = path.read_text(encoding="utf-8-sig")
         except OSError as error:
-            raise Problem(f"cannot read {path}: {error.strerror}", ("world",)) from None
+            raise ConfigError(f"cannot read {path}: {error.strerror}", ("world",)) from None
         except UnicodeError:
-            raise Problem(f"{path} is not UTF-8 text", ("world",)) from None
+            raise ConfigError(f"{path} is not UTF-8 text", ("world",)) from None
         return self.model_copy(update={"world": str(path.resolve()), "sdf": text})

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from sage_core.errors import Problem, in_words, suggestion
+from sage_core.errors import ConfigError, in_words, suggestion
 
 AnyRecord = TypeVar("AnyRecord", bound="Record")
 _EXPECTED = {
@@ -25,11 +25,11 @@ class Record(BaseModel):
 
     @classmethod
     def parse(cls: type[AnyRecord], data: Any) -> AnyRecord:
-        """Validate plain data, raising a Problem for the first thing wrong with it."""
+        """Validate plain data, raising a ConfigError for the first thing wrong with it."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            raise first_problem(error) from None
+            raise first_error(error) from None
 
     def plain(self) -> dict[str, Any]:
         """JSON-ready data that parses back to an equal record."""
@@ -58,32 +58,32 @@ class Record(BaseModel):
             for key in data:
                 if key not in known:
                     hint = suggestion(str(key), known, "The keys here are")
-                    raise Problem(f'unknown key "{key}"', (key,), hint=hint, on_key=True)
+                    raise ConfigError(f'unknown key "{key}"', (key,), hint=hint, on_key=True)
         return data
 
 
-def first_problem(error: ValidationError) -> Problem:
+def first_error(error: ValidationError) -> ConfigError:
     """The first of pydantic's complaints, in our words."""
     detail = error.errors(include_url=False)[0]
     path = tuple(key for key in detail["loc"] if key != "[key]")
     name = next((f'"{key}"' for key in reversed(path) if isinstance(key, str)), "this")
     context = detail.get("ctx", {})
     inner = context.get("error")
-    if isinstance(inner, Problem):
+    if isinstance(inner, ConfigError):
         on_key = inner.on_key or "[key]" in detail["loc"]
         cause = inner.cause.replace("{it}", name)
-        return Problem(cause, (*path, *inner.path), inner.token, inner.hint, on_key)
+        return ConfigError(cause, (*path, *inner.path), inner.token, inner.hint, on_key)
     if detail["type"] == "missing":
-        return Problem(f"{name} is missing", path)
+        return ConfigError(f"{name} is missing", path)
     given = shown(detail["input"])
     if detail["type"] == "literal_error":
         options = context["expected"].replace(" or ", ", ").replace("'", "").split(", ")
         hint = suggestion(str(detail["input"]), options, "The choices are")
-        return Problem(f"{name} cannot be {given}", path, hint=hint)
+        return ConfigError(f"{name} cannot be {given}", path, hint=hint)
     if detail["type"] in _EXPECTED:
-        return Problem(f"{name} must be {_EXPECTED[detail['type']]}, not {given}", path)
+        return ConfigError(f"{name} must be {_EXPECTED[detail['type']]}, not {given}", path)
     message = detail["msg"].replace("Input should", "must").replace("Value error, ", "")
-    return Problem(
+    return ConfigError(
         f"{name} {message}" if message.startswith("must") else f"{name}: {message}", path
     )
 
@@ -100,7 +100,7 @@ def only_one(record: Record, *keys: str, required: bool = True) -> str | None:
     given = [key for key in keys if getattr(record, key) is not None]
     if len(given) > 1:
         cause = f"{in_words(given)} cannot be used together"
-        raise Problem(cause, (given[-1],), on_key=True)
+        raise ConfigError(cause, (given[-1],), on_key=True)
     if required and not given:
-        raise Problem(f"{{it}} needs one of {in_words(keys, joiner='or')}")
+        raise ConfigError(f"{{it}} needs one of {in_words(keys, joiner='or')}")
     return given[0] if given else None

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sage_core.errors import Problem, in_words, suggestion
+from sage_core.errors import ConfigError, in_words, suggestion
 from sage_core.schema.fields import Formula, Number, Numbers, PositiveCount, Span, Text, listed
 from sage_core.schema.record import Record, only_one
 
@@ -47,7 +47,7 @@ def _colour(name: str) -> str:
     is_hex = len(name) == 7 and name[0] == "#" and set(name[1:]) <= set("0123456789abcdef")
     if name not in COLOURS and not is_hex:
         hint = suggestion(name, COLOURS, 'Write "#rrggbb" in quotes, or one of')
-        raise Problem(f'there is no colour "{name[:60]}"', hint=hint)
+        raise ConfigError(f'there is no colour "{name[:60]}"', hint=hint)
     return name
 
 
@@ -55,7 +55,7 @@ def _key(name: str) -> str:
     name = name.lower()
     if name not in NAMED_KEYS and not (len(name) == 1 and name.isalnum()):
         hint = f"A key is a letter, a digit, {in_words(NAMED_KEYS, joiner='or')}."
-        raise Problem(f'there is no key "{name[:60]}"', hint=hint)
+        raise ConfigError(f'there is no key "{name[:60]}"', hint=hint)
     return name
 
 
@@ -109,12 +109,12 @@ class Shape(Record):
         own = _OWN_KEYS[self.shape]
         for key in sorted(self.model_fields_set - {*own, *_SHARED_KEYS}):
             hint = f"Its own keys are {in_words(own)}."
-            raise Problem(f'a {self.shape} has no "{key}"', (key,), hint=hint, on_key=True)
+            raise ConfigError(f'a {self.shape} has no "{key}"', (key,), hint=hint, on_key=True)
         if self.shape == "text" and not self.text and self.value is None:
-            raise Problem("a text needs a text, a value or both")
+            raise ConfigError("a text needs a text, a value or both")
         for key in ("colour", "text"):
             if len(getattr(self, key)) > 1 and self.pick is None:
-                raise Problem(f"a list under {key} needs a pick to choose from it", (key,))
+                raise ConfigError(f"a list under {key} needs a pick to choose from it", (key,))
         return self
 
 

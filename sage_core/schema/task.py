@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.fields import (
     FORMAT_VERSION,
     Formula,
@@ -40,7 +40,7 @@ class Manipulable(Record):
     def _one_kind(self) -> "Manipulable":
         only_one(self, "choices", "range")
         if self.choices and len(set(self.choices)) < len(self.choices):
-            raise Problem("a choice is repeated", ("choices",))
+            raise ConfigError("a choice is repeated", ("choices",))
         return self
 
     @property
@@ -79,7 +79,7 @@ class Variable(Record):
     def from_shorthand(cls, data: Any) -> Any:
         if isinstance(data, str) and any(c.isalpha() for c in data.replace("e", "")):
             hint = "Put an expression under init, next or value."
-            raise Problem("{it} must be a number, or a mapping of keys", hint=hint)
+            raise ConfigError("{it} must be a number, or a mapping of keys", hint=hint)
         if data is None:
             return {}
         return data if isinstance(data, dict) else {"parameter": data}
@@ -141,7 +141,7 @@ class Role(Record):
 
 def _within_limit(variables: Any) -> Any:
     if isinstance(variables, dict) and len(variables) > MAX_VARIABLES:
-        raise Problem(f"{len(variables):,} variables pass the limit of {MAX_VARIABLES:,}")
+        raise ConfigError(f"{len(variables):,} variables pass the limit of {MAX_VARIABLES:,}")
     return variables
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from model_node.env import AgentEnv, armed_simulation
-from model_node.world.plan import Plan
+from model_node.simulation.checked_setup import CheckedSetup
 from sage_core.scene import Drawing
 from sage_eval.anytime.sitting import LONGER_EACH_TIME, Exercise, Mark, Sitting
 from view_node.dashboard import player
@@ -26,7 +26,7 @@ class _Attempt:
         self.rewards: list[float] = []
         self.last_action = 0.0
         setup = exercise.setup
-        self._env = AgentEnv(armed_simulation(Plan(setup), setup.experiment.seed))
+        self._env = AgentEnv(armed_simulation(CheckedSetup(setup), setup.experiment.seed))
         self._env.reset()
         self._senses = self._env.latest().values
         scene = setup.task.spec.scene

@@ -14,10 +14,10 @@ from typing import Any
 
 from agent_sdk.loading import load_agent, run_agent
 from model_node.env import AgentEnv, armed_simulation, observe
-from model_node.thinking import ticks_missed
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
-from sage_core.errors import InputError, Problem, RunOver
+from model_node.simulation.action_queue import ticks_missed
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
+from sage_core.errors import ConfigError, InputError, RunOver
 from sage_core.schema.experiment import Agent
 from sage_core.seat_env import Step
 from sage_eval.anytime.sitting import Exercise, Mark, Sitting
@@ -34,18 +34,18 @@ class Program:
             raise InputError("the anytime test takes an agent with use, and not a command")
         try:
             self._function = load_agent(agent.use, agent.params, Path())
-        except Problem as problem:
+        except ConfigError as problem:
             raise InputError(f"{agent.name}: {problem}") from None
         self._agent = agent
 
     def sit(self, sitting: Sitting) -> Mark:
         """The next exercise. If the agent crashes, that is a RunError."""
         exercise = sitting.next_exercise()
-        with closing(Plan(exercise.setup)) as plan:
-            simulation = armed_simulation(plan, exercise.setup.experiment.seed)
+        with closing(CheckedSetup(exercise.setup)) as checked:
+            simulation = armed_simulation(checked, exercise.setup.experiment.seed)
             env = _Timed(simulation, exercise, self._agent.think)
             run_agent(self._function, env, copy.deepcopy(self._agent.params))
-        return sitting.mark(exercise, env.rewards, env.ticks_used * plan.dt)
+        return sitting.mark(exercise, env.rewards, env.ticks_used * checked.dt)
 
 
 class _Timed(AgentEnv):
@@ -53,7 +53,7 @@ class _Timed(AgentEnv):
         super().__init__(simulation)
         self.rewards = array("d")
         self.ticks_used = 0
-        self._dt, self._declared = simulation.plan.dt, think
+        self._dt, self._declared = simulation.checked.dt, think
         self._ticks_allowed = ticks_missed(exercise.seconds, self._dt)
         self._answered_at = 0.0
 

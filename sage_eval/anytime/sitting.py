@@ -12,9 +12,10 @@ from pathlib import Path
 import numpy as np
 from msgspec import Struct
 
+from model_node.loading.experiments import Sources, resolve
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Clock, Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
 from sage_core.streams import derived_seed
 from sage_eval.adjusted_score import Factor, factor
 from sage_eval.files import write_json

@@ -13,8 +13,8 @@ from itertools import accumulate
 from pathlib import Path
 
 from agent_sdk.loading import named_agents
-from sage_core.errors import Problem
-from sage_core.library import find_task
+from model_node.loading.tasks import find_task
+from sage_core.errors import ConfigError
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 
@@ -94,15 +94,15 @@ def code_of(setup: Setup, data_files: Iterable[str] = ()) -> Code:
 def matching_files(pattern: str, folder: Path) -> list[Path]:
     """The files that a path or glob names. A folder stands for all that is in it."""
     if not pattern or Path(pattern).is_absolute() or "\0" in pattern:
-        raise Problem(f'"{pattern}" must be a path relative to this file', token=pattern)
+        raise ConfigError(f'"{pattern}" must be a path relative to this file', token=pattern)
     try:
         matches = [folder / pattern] if (folder / pattern).exists() else list(folder.glob(pattern))
     except (OSError, ValueError) as error:
-        raise Problem(f'cannot look for "{pattern[:60]}": {error}') from None
+        raise ConfigError(f'cannot look for "{pattern[:60]}": {error}') from None
     found = [inner for each in matches for inner in (each.rglob("*") if each.is_dir() else [each])]
     files = sorted(_plain(f) for f in found if f.is_file() and "__pycache__" not in f.parts)
     if not files:
-        raise Problem(f'no file matches "{pattern}" in {folder}', token=pattern)
+        raise ConfigError(f'no file matches "{pattern}" in {folder}', token=pattern)
     return files
 
 
@@ -187,7 +187,7 @@ def _state(path: Path) -> tuple[int, int]:
     try:
         status = path.stat()
     except OSError as error:
-        raise Problem(f"cannot read {path}: {error.strerror}") from None
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
     return status.st_ctime_ns, status.st_size
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic import BeforeValidator, WithJsonSchema
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.fields import DECIMAL_COMMA_HINT, PositiveSeconds
 from sage_core.schema.record import Record, shown
 from sage_core.setup import Setup
@@ -31,7 +31,7 @@ def _bytes(value: Any) -> int:
     if not isinstance(value, int) or not _LEAST_MEMORY <= value < 2**63:
         hint = DECIMAL_COMMA_HINT if "," in str(value) else ""
         cause = f'{{it}} must be a size such as "500 MB" or "2 GiB", not {shown(value)}'
-        raise Problem(cause, hint=hint)
+        raise ConfigError(cause, hint=hint)
     return value
 
 

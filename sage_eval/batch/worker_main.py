@@ -13,9 +13,10 @@ from pathlib import Path
 import msgspec
 
 from agent_sdk.agents import BUILT_IN
+from model_node.loading.experiments import load
 from sage_core.errors import InputError, in_words
 from sage_core.schema.experiment import Clock, Stop
-from sage_core.setup import Setup, load
+from sage_core.setup import Setup
 from sage_eval.batch.code_files import code_of
 from sage_eval.batch.cores import claim_core
 from sage_eval.batch.isolation import isolated

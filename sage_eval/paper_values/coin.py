@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from agent_sdk.task_agents.coin import toss_episodes
 from model_node.env import LocalEnv
-from model_node.world.plan import Plan
-from sage_core.setup import load
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
 from sage_eval.paper_values.playing import Spread
 from sage_eval.paper_values.table import Row, Table, in_interval
 from sage_eval.payoffs import payoffs
@@ -61,7 +61,7 @@ def _name(game: Game) -> str:
 
 def outcome(game: Game) -> Outcome:
     setup, _ = load("coin", {"horizon": game.rate, "tails": game.tails})
-    played = islice(toss_episodes(LocalEnv(Plan(setup)), game.stop), game.episodes)
+    played = islice(toss_episodes(LocalEnv(CheckedSetup(setup)), game.stop), game.episodes)
     scores = [payoffs(tosses.rewards, tosses.last_tick, tosses.horizon) for tosses in played]
     return Outcome(
         mean_estimate([score.average for score in scores]),

@@ -10,11 +10,11 @@ from agent_sdk.agents import q_learning
 from agent_sdk.agents.action_set import finite_actions
 from agent_sdk.agents.senses import Senses
 from model_node.env import LocalEnv
-from model_node.world.layout import seat_spec
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.layout import seat_spec
+from model_node.simulation.simulation import Simulation
 from sage_core.journal import TERMINATED
-from sage_core.setup import load
 from sage_eval.paper_values.playing import Spread
 from sage_eval.paper_values.table import Row, Table, within_a_tenth
 from sage_eval.statistics import mean_estimate
@@ -73,8 +73,8 @@ def _learning(spread: Spread, quick: bool, setting: Setting, depth: int) -> Row:
 
 def capture_times(hunt: Hunt) -> list[int]:
     """Drives the simulation itself: a run of several agents would give each a thread."""
-    plan = Plan(load("hunter-prey", {**hunt.params, "senses": "nearest"})[0])
-    simulation = Simulation(plan, hunt.seed)
+    checked = CheckedSetup(load("hunter-prey", {**hunt.params, "senses": "nearest"})[0])
+    simulation = Simulation(checked, hunt.seed)
     seats = simulation.seats
     # Exploring all the time is moving at random.
     epsilon = EPSILON if hunt.learning else 1.0
@@ -85,7 +85,7 @@ def capture_times(hunt: Hunt) -> list[int]:
     moves = [
         [{actuator.name: choice} for choice in actuator.choices or ()]
         for seat in seats
-        for actuator in seat_spec(plan, seat, True).actuators
+        for actuator in seat_spec(checked, seat, True).actuators
     ]
     lengths = []
     for _ in range(hunt.episodes):
@@ -105,6 +105,6 @@ def capture_times(hunt: Hunt) -> list[int]:
 
 
 def _table() -> q_learning.Table:
-    env = LocalEnv(Plan(load("hunter-prey", {"senses": "nearest"})[0]))
+    env = LocalEnv(CheckedSetup(load("hunter-prey", {"senses": "nearest"})[0]))
     senses, values = Senses(env), [0.0] * len(finite_actions(env.action_space))
     return q_learning.Table(senses, senses.slots(None), 1, values)

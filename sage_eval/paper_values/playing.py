@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from model_node.loading.experiments import Sources, resolve
 from sage_core.journal import EpisodeEnd
 from sage_core.schema.experiment import Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
 from sage_eval.trial import run_trial
 
 Job = TypeVar("Job")

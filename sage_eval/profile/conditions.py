@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from model_node.validation import validate
-from model_node.world.plan import Plan
+from model_node.loading.experiments import Sources, load, resolve
+from model_node.loading.tasks import library_tasks
+from model_node.simulation.checked_setup import CheckedSetup, validate
 from sage_core.document import Document
-from sage_core.errors import InputError, Problem, in_words, suggestion, under
-from sage_core.library import library_tasks
+from sage_core.errors import ConfigError, InputError, in_words, suggestion, under
 from sage_core.schema.entry import Entry, TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
 from sage_core.schema.fields import Interval
 from sage_core.schema.record import Record
-from sage_core.setup import Setup, Sources, load, resolve
+from sage_core.setup import Setup
 from sage_eval.profile.placeholders import filled, meanings
 from sage_eval.profile.suite import Suite, load_suite
 
@@ -53,8 +53,8 @@ class Conditions:
         self.suite, self._document, self._folder = load_suite(suite)
         self.ticks = choices.ticks or self.suite.ticks
         self._base = _base(self.suite, self._document, self._folder, choices.task)
-        with closing(Plan(self._base)) as plan:
-            self._laws = plan.laws
+        with closing(CheckedSetup(self._base)) as checked:
+            self._laws = checked.laws
         self.task, self.dt = self._base.task.spec.name, self._base.task.spec.dt
         self.doses: dict[str, tuple[float, ...]] = {}
         self.novelties: list[str] = []
@@ -118,9 +118,9 @@ class Conditions:
         timing = {"at": {"tick": self.ticks}, "until": {"tick": 2 * self.ticks}}
         for index, entry in enumerate(entries):
             if not isinstance(entry, dict):
-                raise Problem("a novelty is a schedule entry, or a list of them", (index,))
+                raise ConfigError("a novelty is a schedule entry, or a list of them", (index,))
             for key in (key for key in _OWN_TIMING if key in entry):
-                raise Problem("the profile times a novelty itself", (index, key), on_key=True)
+                raise ConfigError("the profile times a novelty itself", (index, key), on_key=True)
         schedule = [entry | timing for entry in entries]
         return self._setup(agent, {"schedule": schedule}, round((2 + _GLIMPSE) * self.ticks))
 
@@ -184,10 +184,10 @@ class Conditions:
 
     @contextmanager
     def _fitting(self, section: str, name: str) -> Iterator[None]:
-        with self._document.blame():
+        with self._document.locate():
             try:
                 yield
-            except Problem as problem:
+            except ConfigError as problem:
                 if self._lenient and not problem.token.startswith("$"):
                     self.skipped[name] = problem.cause
                     return
@@ -202,7 +202,7 @@ def _base(suite: Suite, document: Document, folder: Path, task: str | None) -> S
     """The clean task. An experiment may stand for it, and gives its schedule and energy too."""
     if task is None:
         sources = Sources(document)
-        with sources.blame():
+        with sources.locate():
             setup = resolve(Experiment(task=_from(folder, suite.task)), Path(), sources)
     else:
         setup, sources = load(task)
@@ -215,7 +215,7 @@ def _base(suite: Suite, document: Document, folder: Path, task: str | None) -> S
         raise InputError(f"{cause}. Give a task with one, or compare teams with a study.")
     role = next(iter(roles), None)
     setup = setup.changed(agents=(RANDOM.model_copy(update={"role": role}),))
-    with sources.blame():
+    with sources.locate():
         validate(setup)
     return setup
 

@@ -6,7 +6,7 @@ from random import Random
 from typing import Any
 
 from model_node.language.laws import Laws
-from sage_core.errors import Problem, suggestion, under
+from sage_core.errors import ConfigError, suggestion, under
 
 _PLACEHOLDER = re.compile(r"\$(\w+)")
 Meanings = Mapping[str, Callable[[], Any]]
@@ -38,7 +38,7 @@ def filled(template: Any, known: Meanings) -> Any:
     def meaning(found: re.Match[str]) -> Any:
         if found[1] not in known:
             hint = suggestion(found[0], (f"${name}" for name in known), "Here you can use")
-            raise Problem(f"there is no placeholder {found[0]}", token=found[0], hint=hint)
+            raise ConfigError(f"there is no placeholder {found[0]}", token=found[0], hint=hint)
         return known[found[1]]()
 
     if whole := _PLACEHOLDER.fullmatch(template):
@@ -66,5 +66,5 @@ def _effort(laws: Laws) -> str:
         if reach := max(abs(end - law.default) for end in law.manipulable.span):
             shares.append(f"abs({law.name} - {law.default!r}) / {reach!r}")
     if not shares:
-        raise Problem(f"{laws.task.name} has nothing to spend effort on")
+        raise ConfigError(f"{laws.task.name} has nothing to spend effort on")
     return f"({' + '.join(shares)}) / {len(shares)}"

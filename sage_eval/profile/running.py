@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from sage_core.errors import InputError, Problem, RunError
+from sage_core.errors import ConfigError, InputError, RunError
 from sage_core.schema.experiment import Agent
 from sage_eval.batch import Batch, Job, Outcome
 from sage_eval.profile.conditions import Conditions
@@ -52,7 +52,7 @@ class Profiler:
         for agent in agents:
             try:
                 check_agents(conditions.clean(agent))
-            except Problem as problem:
+            except ConfigError as problem:
                 raise InputError(f"{agent.name}: {problem}") from None
             record, own = inquiries(conditions, agent, effort)
             self.profile.agents.append(record)

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sage_core.document import Document
-from sage_core.errors import InputError, Problem, suggestion
+from sage_core.errors import ConfigError, InputError, suggestion
 from sage_core.installed import data_folder
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.fields import (
@@ -66,13 +66,13 @@ class Dimension(Record):
     def _graded(self) -> "Dimension":
         steps = np.diff(self.doses)
         if not (all(steps > 0) or all(steps < 0)):
-            raise Problem("doses must only rise or only fall, from mild to harsh", ("doses",))
+            raise ConfigError("doses must only rise or only fall, from mild to harsh", ("doses",))
         if not self.mentions("$dose") and not self.mentions("$some_sensors"):
             hint = "Write $dose where the number goes, as in {noise: {std: $dose%}}."
-            raise Problem("nothing in {it} depends on the dose", hint=hint, on_key=True)
+            raise ConfigError("nothing in {it} depends on the dose", hint=hint, on_key=True)
         if (self.task is None) != (self.clean is None):
             hint = "clean is the dose at which the dimension's own task is unharmed."
-            raise Problem("task and clean go together", hint=hint, on_key=True)
+            raise ConfigError("task and clean go together", hint=hint, on_key=True)
         return self
 
     def mentions(self, placeholder: str) -> bool:
@@ -99,12 +99,12 @@ class Suite(Record):
     @model_validator(mode="after")
     def _coherent(self) -> "Suite":
         if not (self.dimensions or self.novelties or self.sensors):
-            raise Problem("a suite needs dimensions, novelties or sensors")
+            raise ConfigError("a suite needs dimensions, novelties or sensors")
         for name, entries in self.novelties.items():
             if name in self.dimensions:
-                raise Problem(f'"{name}" is also a dimension', ("novelties", name), on_key=True)
+                raise ConfigError(f'"{name}" is also a dimension', ("novelties", name), on_key=True)
             if not entries:
-                raise Problem(f'"{name}" changes nothing', ("novelties", name), on_key=True)
+                raise ConfigError(f'"{name}" changes nothing', ("novelties", name), on_key=True)
         return self
 
     @property

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from model_node.world.simulation import Simulation
+from model_node.simulation.simulation import Simulation
 from sage_core.errors import InputError
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent

@@ -10,8 +10,8 @@ from pathlib import Path
 from controller_node.recording import topics
 from controller_node.recording.messages import decode_joint_state
 from controller_node.recording.reader import Recording
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
 from sage_core import journal
 from sage_core.errors import InputError, RunError
 from sage_core.schema.entry import Entry
@@ -45,8 +45,8 @@ class Replay:
         made: list[journal.Line] = []
         encoder = topics.Encoder([agent.name for agent in self.setup.experiment.agents])
         expected: deque[topics.Message] = deque()
-        with closing(Plan(self.setup)) as plan:
-            simulation = Simulation(plan, self.setup.experiment.seed, made, detailed=True)
+        with closing(CheckedSetup(self.setup)) as checked:
+            simulation = Simulation(checked, self.setup.experiment.seed, made, detailed=True)
             for message in self.recording.messages():
                 try:
                     _feed(simulation, message, self.recording.line(message))

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from agent_sdk import loading
 from model_node.env import AgentEnv
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
-from sage_core.errors import InputError, Problem, RunOver, under
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
+from sage_core.errors import ConfigError, InputError, RunOver, under
 from sage_core.setup import Setup
 
 
 def check_agents(setup: Setup, try_them: bool = True) -> None:
-    """Load each agent, and check the names of its parameters. It raises a Problem.
+    """Load each agent, and check the names of its parameters. It raises a ConfigError.
 
     With `try_them`, a built-in agent that plays alone is also run as far as its first reset, where
     it has checked its parameters' values and the task's spaces. A user's own is never run here.
@@ -32,14 +32,14 @@ def check_agents(setup: Setup, try_them: bool = True) -> None:
 
 def _start(function: loading.AgentFunction, setup: Setup) -> None:
     params = setup.experiment.agents[0].params
-    simulation = Simulation(Plan(setup), setup.experiment.seed)
+    simulation = Simulation(CheckedSetup(setup), setup.experiment.seed)
     simulation.over = "this is only a check"
     try:
         with AgentEnv(simulation) as env, suppress(RunOver):
             function(env, **params)
     except InputError as error:
         named = [("params", key) for key in params if str(error).startswith(f"{key} ")]
-        raise Problem(str(error), named[0] if named else ("use",)) from None
+        raise ConfigError(str(error), named[0] if named else ("use",)) from None
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def _leaving_no_trace() -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     except SystemExit as error:
-        raise Problem(f"importing it calls exit({error.code!r})", ("use",)) from None
+        raise ConfigError(f"importing it calls exit({error.code!r})", ("use",)) from None
     finally:
         added = {Path(entry) for entry in sys.path if entry not in path}
         for name in set(sys.modules) - modules:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from model_node.validation import validate
-from sage_core.errors import KeyPath, Problem, under
-from sage_core.library import resolve_task
+from model_node.loading.experiments import Sources, resolve
+from model_node.loading.tasks import resolve_task
+from model_node.simulation.checked_setup import validate
+from sage_core.errors import ConfigError, KeyPath, under
 from sage_core.schema.experiment import Agent, Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
 from sage_eval.study.agent_check import check_agents
 from sage_eval.study.schema import Condition, Setting, StudyAgent
 from sage_eval.study.sweeps import Label, Variant
@@ -62,7 +63,7 @@ class ArmBuilder:
     def _copies(self, agent: StudyAgent) -> list[StudyAgent]:
         """In a task with roles, an agent that names none plays each that the others leave free."""
         if self._keys.get("task") is None:
-            raise Problem('"task" is missing')
+            raise ConfigError('"task" is missing')
         with under("task"):
             roles = resolve_task(self._keys["task"], self._folder)[0].spec.roles
         if agent.role is not None:
@@ -79,7 +80,7 @@ class ArmBuilder:
     def _placed(self, agent: Choice[StudyAgent], copies: int) -> Iterator[None]:
         try:
             yield
-        except Problem as problem:
+        except ConfigError as problem:
             if problem.path[:1] != ("tasks",):
                 problem.path = self._in_study(problem.path, agent, copies)
                 for choice in (agent, self._condition, self._shared):
@@ -114,6 +115,6 @@ def may_change(setup: Setup) -> bool:
 def _refuse_endless(experiment: Experiment) -> None:
     if not experiment.has_end:
         hint = "Give episodes, ticks or seconds, as in stop: {episodes: 300}."
-        raise Problem(
+        raise ConfigError(
             "a study needs a stop, or its first trial would never end", ("stop",), "", hint
         )

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from model_node.loading.experiments import Sources
 from sage_core.document import Document
-from sage_core.errors import Problem, in_words, suggestion, under
+from sage_core.errors import ConfigError, in_words, suggestion, under
 from sage_core.installed import data_folder
 from sage_core.schema.fields import listed
-from sage_core.setup import Setup, Sources
+from sage_core.setup import Setup
 from sage_eval.batch.code_files import matching_files
 from sage_eval.batch.job import Job
 from sage_eval.study.arms import ArmBuilder, Choice, may_change
@@ -55,9 +56,9 @@ def load_study(path: Path | str, seeds: int | Sequence[int] | None = None) -> De
     path = shipped if not Path(path).exists() and shipped.is_file() else Path(path)
     document = Document.read(path)
     sources = Sources(document)
-    with sources.blame():
+    with sources.locate():
         if not isinstance(document.data, dict):
-            raise Problem("a study is a mapping with keys such as task, agents and conditions")
+            raise ConfigError("a study is a mapping with keys such as task, agents and conditions")
         data = document.data if seeds is None else document.data | {"seeds": _plain(seeds)}
         return _design(data, path, sources)
 
@@ -78,7 +79,9 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
     agents = [variants(a, ("agents", n), taken) for n, a in enumerate(data.get("agents", ()))]
     arms = len(shared) * max(1, sum(map(len, conditions.values()))) * sum(map(len, agents))
     if arms > MAX_VARIANTS:
-        raise Problem(f"{arms:,} pairs of agent and condition pass the limit of {MAX_VARIANTS:,}")
+        raise ConfigError(
+            f"{arms:,} pairs of agent and condition pass the limit of {MAX_VARIANTS:,}"
+        )
 
     first = data | shared[0].data | ({"agents": [a[0].data for a in agents]} if agents else {})
     if isinstance(written, dict):
@@ -104,7 +107,9 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
         for name, condition in chosen_conditions:
             label = labelled(name, setting.variant.labels | condition.variant.labels)
             if label in builders:
-                raise Problem(f'two conditions are called "{label}"', condition.path, on_key=True)
+                raise ConfigError(
+                    f'two conditions are called "{label}"', condition.path, on_key=True
+                )
             builders[label] = name, ArmBuilder(setting, condition, path.parent, sources)
     return _assemble(study, path.stem, _named(chosen_agents), builders)
 
@@ -163,7 +168,7 @@ def _named(agents: list[Choice[StudyAgent]]) -> dict[str, Choice[StudyAgent]]:
     for agent in agents:
         label = labelled(agent.record.name, agent.variant.labels)
         if named.setdefault(label, agent) is not agent:
-            raise Problem(f'two agents are called "{label}"', (*agent.path, "name"))
+            raise ConfigError(f'two agents are called "{label}"', (*agent.path, "name"))
     return named
 
 
@@ -173,7 +178,7 @@ def _baselines(study: Study, agents: dict[str, Choice[StudyAgent]]) -> tuple[str
     for index, name in enumerate(study.baselines):
         if name not in known:
             hint = suggestion(name, known, "The agents are")
-            raise Problem(f'no agent is called "{name}"', ("baselines", index), hint=hint)
+            raise ConfigError(f'no agent is called "{name}"', ("baselines", index), hint=hint)
     return tuple(
         label for label, agent in agents.items() if {label, agent.record.name} & {*study.baselines}
     )
@@ -184,7 +189,7 @@ def _human_scores(study: Study, conditions: dict[str, str]) -> dict[str, float]:
     for name in study.human:
         if name != "*" and name not in known:
             hint = suggestion(name, known, "The conditions are")
-            raise Problem(f'no condition is called "{name}"', ("human", name), "", hint, True)
+            raise ConfigError(f'no condition is called "{name}"', ("human", name), "", hint, True)
     return {
         label: study.human[key]
         for label, base in conditions.items()
@@ -203,17 +208,17 @@ def _refuse_misplaced_sweeps(data: dict[str, Any]) -> None:
             and (not key or key in Study.model_fields)
         ):
             hint = "Sweep a value of the task, clock, stop, schedule, an agent or a condition."
-            raise Problem(f"{key or 'a whole study'} cannot be swept", path, hint=hint)
+            raise ConfigError(f"{key or 'a whole study'} cannot be swept", path, hint=hint)
 
 
 def _parsed(kind: Any, variant: Variant, *path: str | int) -> Choice[Any]:
-    with variant.blame(*path):
+    with variant.locate(*path):
         return Choice(kind.parse(variant.data), variant, path)
 
 
 @contextmanager
 def _blaming(chosen: list[Variant]) -> Iterator[None]:
-    with Variant(None, tuple(pair for variant in chosen for pair in variant.chosen)).blame():
+    with Variant(None, tuple(pair for variant in chosen for pair in variant.chosen)).locate():
         yield
 
 

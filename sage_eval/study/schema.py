@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.schema.entry import INTERVENTIONS, TaskChoice
 from sage_core.schema.experiment import Agent, Clock, Phases, Schedule, Stop, Timeout
 from sage_core.schema.fields import (
@@ -39,7 +39,7 @@ class StudyAgent(Agent):
     def _can_be_started(self) -> "StudyAgent":
         if self.external:
             cause = "a study starts its own agents, so none can be external"
-            raise Problem(cause, ("external",), hint="Give it a use or a command.", on_key=True)
+            raise ConfigError(cause, ("external",), hint="Give it a use or a command.", on_key=True)
         return self
 
 
@@ -77,7 +77,7 @@ def _seeds(value: Any) -> Any:
         return value
     count = _SeedCount.parse({"seeds": value}).seeds if value is not None else 0
     if count > MAX_SEEDS:
-        raise Problem(f"{count:,} seeds pass the limit of {MAX_SEEDS:,}")
+        raise ConfigError(f"{count:,} seeds pass the limit of {MAX_SEEDS:,}")
     return range(count)
 
 
@@ -87,18 +87,20 @@ class _SeedCount(Record):
 
 def _distinct(seeds: tuple[int, ...]) -> tuple[int, ...]:
     if not seeds:
-        raise Problem("a study needs at least one seed")
+        raise ConfigError("a study needs at least one seed")
     seen: set[int] = set()
     for index, seed in enumerate(seeds):
         if seed in seen or seed >= 2**63:
-            raise Problem(f"seed {seed} is {'repeated' if seed in seen else 'too large'}", (index,))
+            raise ConfigError(
+                f"seed {seed} is {'repeated' if seed in seen else 'too large'}", (index,)
+            )
         seen.add(seed)
     return seeds
 
 
 def _condition_name(name: str) -> str:
     if not name.strip() or len(name) > 200 or any(character < " " for character in name):
-        raise Problem("a condition's name is 1 to 200 characters on one line")
+        raise ConfigError("a condition's name is 1 to 200 characters on one line")
     return name
 
 
@@ -108,7 +110,7 @@ def _for_every_condition(value: Any) -> Any:
 
 def _discount(value: float) -> float:
     if not 0 < value <= 1:
-        raise Problem("{it} must be more than 0 and at most 1")
+        raise ConfigError("{it} must be more than 0 and at most 1")
     return value
 
 
@@ -148,18 +150,18 @@ class Study(Setting):
     def from_shorthand(cls, data: Any) -> Any:
         if isinstance(data, dict) and "seed" in data:
             hint = "Write seeds: 8 for the seeds 0 to 7, or list them, as in seeds: [7]."
-            raise Problem('a study has "seeds", not "seed"', ("seed",), hint=hint, on_key=True)
+            raise ConfigError('a study has "seeds", not "seed"', ("seed",), hint=hint, on_key=True)
         return data
 
     @model_validator(mode="after")
     def _has_learners(self) -> "Study":
         if not self.agents:
-            raise Problem("a study needs at least one agent", ("agents",))
+            raise ConfigError("a study needs at least one agent", ("agents",))
         for index, agent in enumerate(self.agents):
             if agent.teaches:
                 hint = "Put it under others, to join every trial."
                 path = ("agents", index, "teaches")
-                raise Problem("a teacher has no score to study", path, hint=hint, on_key=True)
+                raise ConfigError("a teacher has no score to study", path, hint=hint, on_key=True)
         return self
 
 

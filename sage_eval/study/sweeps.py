@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from sage_core.errors import KeyPath, Problem, under
+from sage_core.errors import ConfigError, KeyPath, under
 from sage_core.schema.fields import Amount, PositiveCount, Size, Text
 from sage_core.schema.record import Record
 
@@ -31,9 +31,9 @@ class _Steps(Record):
             self.first.relative or self.to.relative,
         )
         if self.first.relative != self.to.relative and all(ends):
-            raise Problem("either both ends are percentages, or neither is", ("to",))
+            raise ConfigError("either both ends are percentages, or neither is", ("to",))
         if self.log and min(ends) <= 0:
-            raise Problem("a log sweep needs both ends above 0", ("log",))
+            raise ConfigError("a log sweep needs both ends above 0", ("log",))
         spaced = (np.geomspace if self.log else np.linspace)(*ends, self.steps)
         numbers = [float(f"{value:.12g}") for value in spaced]
         if relative:
@@ -80,11 +80,11 @@ class Variant:
         return path
 
     @contextmanager
-    def blame(self, *keys: str | int) -> Iterator[None]:
-        """Place a Problem beneath `keys`, and then within the choice that caused it."""
+    def locate(self, *keys: str | int) -> Iterator[None]:
+        """Place a ConfigError beneath `keys`, and then within the choice that caused it."""
         try:
             yield
-        except Problem as problem:
+        except ConfigError as problem:
             problem.path = self.in_file((*keys, *problem.path))
             raise
 
@@ -96,17 +96,23 @@ def variants(data: Any, path: KeyPath, taken: Collection[str]) -> list[Variant]:
     given = {written.name for _, written in found if written.name}
     for where, written in found:
         if written.name is not None and (written.name in taken or not written.name.strip()):
-            raise Problem(f'"{written.name}" cannot name this sweep: it is taken', (*where, "as"))
+            raise ConfigError(
+                f'"{written.name}" cannot name this sweep: it is taken', (*where, "as")
+            )
         name = written.name or _name(where, {*taken, *groups, *given})
         with under(*where, "sweep"):
             sweep = Sweep(where, name, *_choices(written.sweep))
             group = groups.setdefault(name, [])
             if group and len(group[0].values) != len(sweep.values):
-                raise Problem(f'the sweeps called "{name}" move together, so need equal lengths')
+                raise ConfigError(
+                    f'the sweeps called "{name}" move together, so need equal lengths'
+                )
         group.append(sweep)
     sizes = [len(group[0].values) for group in groups.values()]
     if math.prod(sizes) > MAX_VARIANTS:
-        raise Problem(f"these sweeps make more than {MAX_VARIANTS:,} combinations", found[-1][0])
+        raise ConfigError(
+            f"these sweeps make more than {MAX_VARIANTS:,} combinations", found[-1][0]
+        )
     made = []
     for indices in itertools.product(*map(range, sizes)):
         pairs = zip(groups.values(), indices, strict=True)
@@ -131,7 +137,7 @@ def labelled(name: str, labels: dict[str, Label]) -> str:
 
 def _parse(path: KeyPath, written: dict[str, Any]) -> _Written:
     for inner, _ in find_sweeps(written["sweep"], (*path, "sweep")):
-        raise Problem("a sweep cannot hold another", inner)
+        raise ConfigError("a sweep cannot hold another", inner)
     with under(*path):
         return _Written.parse(written)
 
@@ -139,14 +145,14 @@ def _parse(path: KeyPath, written: dict[str, Any]) -> _Written:
 def _choices(written: Any) -> tuple[list[str | int], list[Label], list[Any]]:
     if not isinstance(written, dict | list) or not written:
         hint = "Or give {from: 0, to: 1, steps: 5}, or a mapping of labels to values."
-        raise Problem("a sweep is a list of one or more values", hint=hint)
+        raise ConfigError("a sweep is a list of one or more values", hint=hint)
     if isinstance(written, dict) and not written.keys() & {"from", "to"}:
         return list(written), list(written), list(written.values())
     values = _Steps.parse(written).values() if isinstance(written, dict) else written
     labels, seen = [_label(value) for value in values], set()
     for index, label in enumerate(labels):
         if label in seen:
-            raise Problem(f"{label} is in this sweep twice", (index,))
+            raise ConfigError(f"{label} is in this sweep twice", (index,))
         seen.add(label)
     return list(range(len(values))), labels, values
 

@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from model_node.validation import validate
-from sage_core.errors import InputError, Problem
+from model_node.loading.experiments import Sources, resolve
+from model_node.simulation.checked_setup import validate
+from sage_core.errors import ConfigError, InputError
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
 from sage_eval.adaptation import WINDOW
 from sage_eval.batch import Batch, Job, Outcome
 from sage_eval.study.agent_check import check_agents
@@ -112,14 +113,14 @@ class Course:
         keys = {"task": visits[0], "schedule": schedule[1:], "stop": {"episodes": length}}
         agents = [agent.model_copy(update={"name": "agent"})]
         try:
-            with sources.blame():
+            with sources.locate():
                 experiment = Experiment.parse(keys | {"clock": "lockstep", "agents": agents})
                 setup = resolve(experiment, Path(), sources)
                 if len(setup.task.spec.roles) > 1:
-                    raise Problem("it has several roles, and transfer is of one agent")
+                    raise ConfigError("it has several roles, and transfer is of one agent")
                 validate(setup)
                 check_agents(setup)
-        except Problem as problem:
+        except ConfigError as problem:
             culprit = agent.name if problem.path[:1] == ("agents",) else title
             raise InputError(f"{culprit}: {problem}") from None
         return setup

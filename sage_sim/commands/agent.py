@@ -9,7 +9,7 @@ import click
 from agent_sdk import node
 from sage_core.document import Document
 from sage_core.errors import InputError
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 
 
 @click.command()
@@ -32,7 +32,7 @@ def command(
     wait: float,
 ) -> int:
     """Start only an agent. USE is a built-in name, file.py:function or module:function."""
-    Lifeline(on_stop=_thread.interrupt_main).watch_supervisor()
+    StopSignal(on_stop=_thread.interrupt_main).watch_supervisor()
     keywords = Document(params, "--params").data or {}
     if not isinstance(keywords, dict):
         raise InputError("--params is a mapping, such as {rate: 0.1}")

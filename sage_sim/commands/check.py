@@ -8,15 +8,16 @@ from typing import Any
 import click
 
 from agent_sdk.loading import check_agents
-from model_node.reach import unreachable_goals
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.reach import unreachable_goals
+from model_node.simulation.simulation import Simulation
 from sage_core.document import Document
 from sage_core.errors import InputError, in_words
 from sage_core.journal import Layout, Line, SeatLayout
 from sage_core.phrases import describe, describe_values
 from sage_core.schema.experiment import Experiment
-from sage_core.setup import Setup, load
+from sage_core.setup import Setup
 from sage_sim import options
 from view_node import causal_graph
 
@@ -33,12 +34,12 @@ def command(file: str, graph: Path | None, properties: bool, as_json: bool) -> N
         return
     setup, sources = load(file)
     journal: list[Line] = []
-    with sources.blame(), closing(Plan(setup)) as plan:
+    with sources.locate(), closing(CheckedSetup(setup)) as checked:
         check_agents(setup)
-        Simulation(plan, setup.experiment.seed, journal)
+        Simulation(checked, setup.experiment.seed, journal)
     layout = next(line for line in journal if isinstance(line, Layout))
     schedule = [describe(entry) for entry in setup.experiment.schedule]
-    warnings = unreachable_goals(plan)
+    warnings = unreachable_goals(checked)
     result: dict[str, Any] = {"valid": True, "task": layout.task, "dt": layout.dt}
     result["agents"] = {seat.spec.name: _spaces(seat) for seat in layout.seats}
     result |= {"causes": causal_graph.causes(layout), "schedule": schedule, "warnings": warnings}

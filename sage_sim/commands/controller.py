@@ -6,7 +6,7 @@ import click
 
 from controller_node import node, run_folder
 from sage_core.errors import InputError
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 from sage_sim import launcher, options
 
 
@@ -27,14 +27,14 @@ def command(
     as_json: bool,
 ) -> int:
     """Start only the Controller: the schedule, live commands and the run folder."""
-    lifeline = Lifeline().watch_signals().watch_supervisor()
+    stop_signal = StopSignal().watch_signals().watch_supervisor()
     setup, sources = options.load_experiment(file, clock, speed, seed)
-    if lifeline.supervised and out:
-        node.serve(setup, control, out, lifeline, views=views)
+    if stop_signal.supervised and out:
+        node.serve(setup, control, out, stop_signal, views=views)
         return 0
-    from model_node.validation import validate  # A supervisor has done this already.
+    from model_node.simulation.checked_setup import validate  # A supervisor has done this already.
 
-    with sources.blame():
+    with sources.locate():
         validate(setup)
     folder = run_folder.claim_folder(out, setup.task.spec.name)
     run_folder.write_setup(folder, setup)
@@ -42,7 +42,7 @@ def command(
         f"Run folder: {folder}. Its {run_folder.CONTROL} is what other nodes join.", err=True
     )
     try:
-        summary = node.serve(setup, control, folder, lifeline, views=views)
+        summary = node.serve(setup, control, folder, stop_signal, views=views)
     except InputError:
         run_folder.release_folder(folder)
         raise

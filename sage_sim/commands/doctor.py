@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 import click
 
-from model_node.gazebo.installation import gazebo_python
+from model_node.engines.gazebo.installation import gazebo_python
 from sage_core.errors import InputError
 from sage_sim import options
 

@@ -8,9 +8,9 @@ from typing import Any
 import click
 import yaml
 
+from model_node.loading.experiments import load
 from sage_core.errors import InputError
 from sage_core.schema.fields import FORMAT_VERSION
-from sage_core.setup import load
 from sage_sim import options
 
 _GENERATOR = "causal-chain"

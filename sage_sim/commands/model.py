@@ -3,8 +3,8 @@
 import click
 
 from model_node import node
-from model_node.validation import validate
-from sage_core.lifeline import Lifeline
+from model_node.simulation.checked_setup import validate
+from sage_core.stop_signal import StopSignal
 from sage_sim import options
 
 
@@ -16,17 +16,17 @@ def command(
     file: str, clock: str | None, speed: float | None, seed: int | None, control: str, listen: str
 ) -> int:
     """Start only the Model: the world of this experiment."""
-    lifeline = Lifeline().watch_signals().watch_supervisor()
+    stop_signal = StopSignal().watch_signals().watch_supervisor()
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if sources.experiment or sources.tasks:
-        with sources.blame():
+        with sources.locate():
             validate(setup)
 
     def announce(address: str) -> None:
-        if not lifeline.supervised:
+        if not stop_signal.supervised:
             click.echo(f'Agents join with: agent_sdk.connect("{address}")', err=True)
 
-    stop = node.serve(setup, listen, control, lifeline, on_listening=announce, owns_process=True)
-    if stop.status == "failed" and not lifeline.supervised:
+    stop = node.serve(setup, listen, control, stop_signal, on_listening=announce, owns_process=True)
+    if stop.status == "failed" and not stop_signal.supervised:
         click.echo(stop.reason, err=True)
     return int(stop.status == "failed")

@@ -9,12 +9,13 @@ import msgspec
 
 from agent_sdk.loading import check_agents
 from controller_node import run_folder
-from model_node.validation import validate
+from model_node.loading.experiments import Sources, resolve
+from model_node.simulation.checked_setup import validate
 from sage_core.document import Document
-from sage_core.errors import InputError, Problem
-from sage_core.lifeline import Lifeline
+from sage_core.errors import ConfigError, InputError
 from sage_core.schema.experiment import Experiment
-from sage_core.setup import Setup, Sources, resolve
+from sage_core.setup import Setup
+from sage_core.stop_signal import StopSignal
 from sage_eval.in_process import check_fits_one_process
 from sage_eval.payoffs import journal_payoffs
 from sage_eval.replay import Replay
@@ -72,7 +73,7 @@ def command(
     elif view:
         from view_node import node
 
-        node.serve(Showing(replay, speed or 1.0), Lifeline())
+        node.serve(Showing(replay, speed or 1.0), StopSignal())
     if table:
         export_csv(replay, table)
     result: dict[str, Any] = {}
@@ -126,10 +127,10 @@ def _fork(
     setup = options.with_clock(setup, clock, speed)
     check_fits_one_process(setup)
     check_agents(setup)
-    with sources.blame():
+    with sources.locate():
         try:
             validate(setup)
-        except Problem as problem:
+        except ConfigError as problem:
             if problem.path[:1] == ("schedule",):
                 earlier = len(replay.setup.experiment.schedule)
                 problem.path = ("schedule", int(problem.path[1]) - earlier, *problem.path[2:])
@@ -145,7 +146,7 @@ def _read_schedule(path: Path, recorded: Setup, sources: Sources) -> Setup:
     document = sources.experiment = Document.read(path)
     keyed = isinstance(document.data, dict) and "schedule" in document.data
     entries = document.data["schedule"] if keyed else document.data
-    with sources.blame():
+    with sources.locate():
         schedule = Experiment.parse({"task": "", "schedule": entries}).schedule
         experiment = recorded.experiment.model_copy(update={"schedule": schedule})
         return resolve(experiment, path.parent, sources, recorded.tasks)

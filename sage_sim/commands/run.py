@@ -7,7 +7,7 @@ import click
 
 from agent_sdk.loading import check_agents
 from controller_node import run_folder
-from model_node.validation import validate
+from model_node.simulation.checked_setup import validate
 from sage_core.errors import InputError
 from sage_sim import launcher, options
 from sage_sim.addresses import choose_transport, plan_addresses
@@ -44,7 +44,7 @@ def command(
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if use:
         setup = setup.changed(agents=options.with_agent(setup.experiment.agents, use))
-    with sources.blame():
+    with sources.locate():
         validate(setup)
         check_agents(setup)
     outside = [agent for agent in setup.experiment.agents if not agent.use]

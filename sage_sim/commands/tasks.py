@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
+from model_node.loading.experiments import load
+from model_node.loading.tasks import GYMNASIUM, library_tasks, task_function, yaml_file
 from sage_core.errors import InputError
-from sage_core.library import GYMNASIUM, library_tasks, task_function, yaml_file
-from sage_core.setup import load
 from sage_sim import options
 from sage_sim.registration import gymnasium_id
 

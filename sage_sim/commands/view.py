@@ -8,7 +8,7 @@ import click
 
 from controller_node.injection import control_address
 from sage_core.errors import RunError
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 from sage_sim import options
 from view_node import node
 from view_node.feed import Feed
@@ -25,28 +25,30 @@ def command(
     folder: Path | None, control: str | None, plot: Path | None, dashboard: str | None
 ) -> None:
     """Start only a View, attached to a live run."""
-    lifeline = Lifeline().watch_signals().watch_supervisor()
+    stop_signal = StopSignal().watch_signals().watch_supervisor()
     with closing(Feed(control if control and not folder else control_address(folder))) as feed:
         if dashboard is None:
-            ended = node.serve(feed, lifeline, plot)
+            ended = node.serve(feed, stop_signal, plot)
         else:
-            ended = _serve_with_dashboard(feed, lifeline, plot, dashboard)
-    if not ended and not lifeline.stop:
+            ended = _serve_with_dashboard(feed, stop_signal, plot, dashboard)
+    if not ended and not stop_signal.stop:
         raise RunError("the run's Controller has stopped answering")
 
 
-def _serve_with_dashboard(feed: Feed, lifeline: Lifeline, plot: Path | None, where: str) -> bool:
+def _serve_with_dashboard(
+    feed: Feed, stop_signal: StopSignal, plot: Path | None, where: str
+) -> bool:
     """One that was started by hand outlasts the run, so that its page can say how that ended."""
     from view_node.dashboard import Dashboard  # Only this needs the web server.
 
-    by_hand = not lifeline.supervised
+    by_hand = not stop_signal.supervised
     dashboard = Dashboard(feed, where, patient=by_hand)
     try:
-        ended = node.serve(dashboard, lifeline, plot)
-        if by_hand and not lifeline.stop:
+        ended = node.serve(dashboard, stop_signal, plot)
+        if by_hand and not stop_signal.stop:
             click.echo("The run is over. The dashboard stays up until Ctrl-C.", err=True)
-            while not lifeline.stop:
+            while not stop_signal.stop:
                 time.sleep(0.1)
         return ended
     finally:
-        dashboard.close(lifeline.stop)
+        dashboard.close(stop_signal.stop)

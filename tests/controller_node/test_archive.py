@@ -4,8 +4,8 @@ import os
 from controller_node import run_folder
 from controller_node.archive import Archive
 from controller_node.summary import Summary
+from model_node.loading.experiments import load
 from sage_core.control_messages import Stop
-from sage_core.setup import load
 
 
 def test_a_disk_too_full_for_the_control_address_fails_the_run_with_the_cause(

@@ -4,8 +4,9 @@ from support import make, write
 
 from agent_sdk import InputError
 from model_node.env import AgentEnv, armed_simulation
-from model_node.world.plan import Plan
-from sage_core.setup import load, read_entry
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
+from sage_core.setup import read_entry
 
 TASK = """
     dt: 0.1
@@ -222,7 +223,7 @@ def test_an_entry_that_no_longer_fits_is_refused_and_the_world_goes_on(play):
 def live_world(tmp_path, spare_slots):
     write(tmp_path / "t.yaml", TASK)
     setup, _ = load(write(tmp_path / "e.yaml", f"task: t.yaml\nspare_slots: {spare_slots}"))
-    simulation = armed_simulation(Plan(setup), 0)
+    simulation = armed_simulation(CheckedSetup(setup), 0)
     env = AgentEnv(simulation)
     env.reset()
     return env, lambda text: simulation.arm(read_entry(text)[0], "live")
@@ -259,10 +260,12 @@ def test_a_bad_live_entry_is_refused_whole(tmp_path, entry):
 def test_the_schedules_rewrites_are_compiled_before_the_first_tick(tmp_path, monkeypatch):
     schedule = "[{at: {tick: 1}, define: {gain: {value: 2}}}, {at: {tick: 2}, goal: {reward: y}}]"
     task = write(tmp_path / "task.yaml", TASK)
-    plan = Plan(load(write(tmp_path / "both.yaml", f"{{task: {task}, schedule: {schedule}}}"))[0])
-    plan.start()
-    monkeypatch.delattr("model_node.language.lowered.lower")
+    checked = CheckedSetup(
+        load(write(tmp_path / "both.yaml", f"{{task: {task}, schedule: {schedule}}}"))[0]
+    )
+    checked.start()
+    monkeypatch.delattr("model_node.language.cache.lower")
     monkeypatch.delattr("model_node.language.compiler._Source")
-    env = AgentEnv(armed_simulation(plan, 0))
+    env = AgentEnv(armed_simulation(checked, 0))
     env.reset()
     assert [env.step([3, 0])[1] for _ in range(3)] == [1, 2, 6]

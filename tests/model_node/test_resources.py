@@ -4,7 +4,7 @@ import pytest
 from support import make, write
 
 from agent_sdk import InputError
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_eval.trial import run_trial
 
 WALK = """

@@ -15,8 +15,8 @@ import agent_sdk
 from controller_node import node as controller
 from controller_node import run_folder
 from model_node import node as model
-from sage_core.lifeline import Lifeline
-from sage_core.setup import load
+from model_node.loading.experiments import load
+from sage_core.stop_signal import StopSignal
 from sage_core.transport.tcp_address import TcpAddress
 
 # It never ends by itself, and `ticks` shows an agent how far the episode has come.
@@ -81,11 +81,11 @@ class ServedWorld:
         self.folder, self._stack = folder, stack
         write(folder / "counter.yaml", task)
         setup, _ = load(write(folder / "experiment.yaml", experiment))
-        self._lifeline, control, address = Lifeline(), f"inproc://{folder}", Future()
+        self._stop_signal, control, address = StopSignal(), f"inproc://{folder}", Future()
         self._model = in_background(
-            model.serve, setup, listen, control, self._lifeline, on_listening=address.set_result
+            model.serve, setup, listen, control, self._stop_signal, on_listening=address.set_result
         )
-        self._summary = in_background(controller.serve, setup, control, folder, self._lifeline)
+        self._summary = in_background(controller.serve, setup, control, folder, self._stop_signal)
         eventually(lambda: address.done() or self._model.done() and self._model.result())
         self.address = address.result()
 
@@ -125,7 +125,7 @@ class ServedWorld:
 
     def finish(self):
         """Stop the world, and return its summary."""
-        self._lifeline.pull("complete", "the test is over")
+        self._stop_signal.request("complete", "the test is over")
         self._stack.close()
         self._model.result(PATIENCE)
         return self._summary.result(PATIENCE)

@@ -14,8 +14,8 @@ from support import FIXTURES, episodes, run, sage, write
 
 from controller_node.recording.topics import INPUTS
 from controller_node.recording.writer import Recorder
+from model_node.loading.experiments import load
 from sage_core.journal import Abandoned
-from sage_core.setup import load
 from sage_eval.replay import Replay
 
 LOCKSTEP = """

@@ -8,7 +8,7 @@ import pytest
 from support import episodes, is_running, run, sage, write
 
 import agent_sdk
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_eval.trial import run_trial
 
 ROS2 = pytest.param("ros2", marks=pytest.mark.ros2)
@@ -280,7 +280,7 @@ def test_ctrl_c_fails_a_run_that_only_its_test_episodes_would_end(live):
 def test_an_agent_that_spins_in_its_last_act_has_still_finished(tmp_path):
     program = """
         import atexit
-        from sage_core.lifeline import spin_guard
+        from sage_core.stop_signal import spin_guard
 
         def leave():
             with spin_guard():

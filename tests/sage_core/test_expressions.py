@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from sage_core.errors import Problem
+from sage_core.errors import ConfigError
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.python_source import evaluator
 from sage_core.schema.fields import BUILT_IN_NAMES
@@ -70,7 +70,7 @@ def test_an_expression_means_what_it_does_in_python(text, a, b):
 def test_any_text_gives_a_number_or_a_clear_refusal(text):
     try:
         tree = check(text, SCOPE)
-    except Problem as problem:
+    except ConfigError as problem:
         assert problem.cause
     else:
         values = dict.fromkeys(BUILT_IN_NAMES, 0.5) | {"a": 1.0, "b": 2.0}
@@ -91,7 +91,7 @@ def test_any_text_gives_a_number_or_a_clear_refusal(text):
     ids=lambda text: text[:20],
 )
 def test_nothing_else_runs(text):
-    with pytest.raises(Problem):
+    with pytest.raises(ConfigError):
         check(text, SCOPE)
 
 

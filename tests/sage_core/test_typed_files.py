@@ -4,9 +4,9 @@ import pytest
 from support import write
 
 import sage_sim
+from model_node.loading.experiments import load
 from sage_core.document import Document
 from sage_core.errors import InputError
-from sage_core.setup import load
 
 CLEAN = """\
 task: cartpole

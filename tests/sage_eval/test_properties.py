@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_eval.properties import estimate_properties
 
 

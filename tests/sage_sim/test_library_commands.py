@@ -6,8 +6,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from model_node.loading.experiments import load
 from sage_core.errors import InputError
-from sage_core.setup import load
 from sage_eval.paper_values.playing import Play, returns
 from sage_sim.commands import generate, reproduce, tasks
 

@@ -1,10 +1,10 @@
 import gymnasium
 import numpy as np
 import pytest
-from gym_bridge.opening import restart
 from gymnasium import spaces
 from gymnasium.utils import EzPickle
 
+from model_node.engines.gymnasium.opening import restart
 from sage_core.errors import InputError
 from sage_core.streams import derived_seed
 from sage_sim import make

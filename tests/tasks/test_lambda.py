@@ -7,8 +7,8 @@ from lambda_class.drawing import draw_pattern
 from lambda_class.rewriting import parse_rules, rewrite
 from lambda_class.space import parse_space
 
+from model_node.loading.experiments import load
 from sage_core.errors import InputError
-from sage_core.setup import load
 from sage_sim import make
 
 RING = "+r-l" * 4

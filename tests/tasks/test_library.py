@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from model_node.validation import validate
-from sage_core.library import library_tasks
+from model_node.loading.experiments import Sources, load, resolve
+from model_node.loading.tasks import library_tasks
+from model_node.simulation.checked_setup import validate
 from sage_core.schema.experiment import Experiment
-from sage_core.setup import Sources, load, resolve
 from sage_eval.replay import Replay
 from sage_eval.trial import run_trial
 from sage_sim import make

@@ -5,9 +5,9 @@ import math
 
 import pytest
 
+from model_node.loading.experiments import load
 from sage_core.errors import InputError
 from sage_core.schema.experiment import Agent, Clock
-from sage_core.setup import load
 from sage_eval.trial import run_trial
 from sage_sim import make
 

@@ -13,7 +13,7 @@ from prometheus_client.exposition import choose_encoder
 
 from sage_core.control_messages import Ended, Stop
 from sage_core.journal import Line
-from sage_core.lifeline import Lifeline
+from sage_core.stop_signal import StopSignal
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.recording import Recording
@@ -87,9 +87,9 @@ def serve_replay(lines: Iterable[Line], where: str, folder: str = "") -> None:
     with closing(site), closing(Recording(lines, folder)) as recording:
         site.conversation("/ws", lambda: Scrubbing(recording))
         site.open()
-        lifeline = Lifeline().watch_signals()
+        stop_signal = StopSignal().watch_signals()
         _announce("Dashboard:", site.gate.url())
-        while not lifeline.stop:
+        while not stop_signal.stop:
             time.sleep(0.1)
         # Before the recording closes, since the open pages are sent one last update.
         site.close()

@@ -13,7 +13,7 @@ from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from sage_core.errors import InputError
-from sage_core.lifeline import spin_guard
+from sage_core.stop_signal import spin_guard
 from sage_core.transport.ros2.discovery import prepare_discovery
 from sage_core.transport.ros2.names import is_private
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_eval.trial import run_trial
 
 

@@ -3,11 +3,11 @@ import math
 import numpy as np
 import pytest
 
-from sage_core.errors import InputError, Problem
+from model_node.loading.experiments import load
+from sage_core.errors import ConfigError, InputError
 from sage_core.expressions.checker import Scope
 from sage_core.scene import Drawing, check_scene, render
 from sage_core.schema.scene import Scene
-from sage_core.setup import load
 
 SCOPE = Scope("toy", {"x": ["x"], "lamp": ["lamp[0]", "lamp[1]", "lamp[2]"]})
 VALUES = {"x": 1.0, "lamp[0]": 0.0, "lamp[1]": 1.0, "lamp[2]": 0.0}
@@ -86,7 +86,7 @@ def test_a_grid_is_ruled_round_whole_numbers():
     ],
 )
 def test_a_bad_shape_is_named_with_its_cause(shape, path, words):
-    with pytest.raises(Problem) as caught:
+    with pytest.raises(ConfigError) as caught:
         check_scene(scene(shape), SCOPE)
     assert caught.value.path == ("shapes", 0, *path)
     assert words in str(caught.value)
@@ -101,7 +101,7 @@ def test_a_bad_shape_is_named_with_its_cause(shape, path, words):
     ],
 )
 def test_a_players_part_of_the_scene_is_checked_too(keys):
-    with pytest.raises(Problem, match='no variable "y"'):
+    with pytest.raises(ConfigError, match='no variable "y"'):
         check_scene(scene(**keys), SCOPE)
 
 

@@ -8,7 +8,7 @@ from statistics import NormalDist
 import pytest
 from support import COMMAND, PATIENCE, episodes, eventually, sage, write
 
-from sage_core.setup import load
+from model_node.loading.experiments import load
 from sage_eval.profile.record import Profile
 
 # Under noise of this many percent, the signal's sign is read rightly three times in four.

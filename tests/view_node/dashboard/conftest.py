@@ -13,9 +13,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import COMMAND, PATIENCE, eventually, write
 
-from model_node.world.plan import Plan
-from model_node.world.simulation import Simulation
-from sage_core.setup import load
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
 
 expect.set_options(timeout=PATIENCE * 500)
 
@@ -93,7 +93,7 @@ def journal(tmp_path):
 
     def simulate(experiment):
         setup, lines = load(write(tmp_path / "simulated.yaml", experiment))[0], []
-        simulation = Simulation(Plan(setup), 1, lines, detailed=True)
+        simulation = Simulation(CheckedSetup(setup), 1, lines, detailed=True)
         for entry in setup.experiment.schedule:
             simulation.arm(entry)
         while not simulation.over:

@@ -1,0 +1,33 @@
+"""Find a Python that can import Gazebo. It need not be the one that runs sage-sim."""
+
+import importlib.util
+import os
+import shutil
+import sys
+from pathlib import Path
+
+from sage_core.errors import InputError
+
+VARIABLE = "SAGE_GAZEBO"
+_INSTALL = "micromamba create -p DIR -c conda-forge gz-sim=10 gz-sim-python=10"
+
+
+def gazebo_python() -> Path:
+    """This starts no process, so that checking a task stays quick."""
+    if given := os.environ.get(VARIABLE):
+        if python := _python_of(Path(given).expanduser()):
+            return python
+        raise InputError(f"{VARIABLE} is {given}, which has no Gazebo. Run: {_INSTALL}")
+    if python := _python_of(Path(__file__).resolve().parents[3] / ".gazebo"):
+        return python
+    if importlib.util.find_spec("gz") and importlib.util.find_spec("gz.sim"):
+        return Path(sys.executable)
+    if (compiled := shutil.which("gz")) and (python := _python_of(Path(compiled).parents[1])):
+        return python
+    raise InputError(f"Gazebo was not found. Run: {_INSTALL}\nThen set {VARIABLE} to DIR.")
+
+
+def _python_of(prefix: Path) -> Path | None:
+    python = prefix / "bin" / "python3"
+    has_bindings = any(prefix.glob("lib/python3*/*-packages/gz/sim.*"))
+    return python if has_bindings and python.is_file() else None

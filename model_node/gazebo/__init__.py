@@ -1,5 +1,0 @@
-"""Gazebo as a task's engine. It runs in a process of its own, under its own Python."""
-
-from model_node.gazebo.engine import GazeboEngine
-
-__all__ = ["GazeboEngine"]

@@ -1,0 +1,1 @@
+"""From the name of a task or an experiment to its Setup."""

@@ -1,0 +1,161 @@
+"""The Model's side of the control plane: obey the Controller, and report to it."""
+
+import math
+import os
+import time
+from typing import Any
+
+from model_node.serving.agent_server import AgentServer
+from model_node.serving.episode_runner import EpisodeRunner
+from sage_core import control_messages as control
+from sage_core.errors import InputError
+from sage_core.journal import Event, Line
+from sage_core.phrases import describe
+from sage_core.schema.entry import Entry
+from sage_core.setup import read_entry
+from sage_core.transport import Link
+
+_HEALTH_SECONDS = 0.25
+_SILENCE_SECONDS = 10.0
+_MOST_UNWRITTEN, _MOST_UNWRITTEN_IN_REAL_TIME = 8, 2000
+_MOST_WATCHED = 1000
+
+
+class ControllerLink:
+    """`stop` is set once the run must end."""
+
+    def __init__(
+        self, link: Link, runner: EpisodeRunner, server: AgentServer, journal: list[Line]
+    ) -> None:
+        self.stop: control.Stop | None = None
+        self._link, self._runner, self._server, self._journal = link, runner, server, journal
+        self._simulation, self._pacer = runner.simulation, runner.pacer
+        self._started = False
+        self._heard_at = self._health_at = time.perf_counter()
+        self._sent = self._written = self._ticks_at_health = 0
+        self._time_sent = -1.0
+        self._most_unwritten = (
+            _MOST_UNWRITTEN_IN_REAL_TIME if runner.pacer.real_time else _MOST_UNWRITTEN
+        )
+        self._rate = 0.0
+        self._requests: dict[int, int] = {}
+
+    @property
+    def backed_up(self) -> bool:
+        """A real-time world waits only when the alternative is to run out of memory."""
+        return self._sent - self._written > self._most_unwritten
+
+    def wait_for_start(self, timeout: float) -> bool:
+        self._link.send(control.Attach("model", os.getpid(), self._runner.hub.address))
+        self.listen(time.perf_counter(), timeout)
+        return self._started
+
+    def listen(self, now: float, timeout: float = 0.0) -> None:
+        while (message := self._link.receive(timeout)) is not None:
+            self._heard_at, timeout = now, 0.0
+            self._obey(message, now)
+        if self._started and now - self._heard_at > _SILENCE_SECONDS:
+            self.stop = self.stop or control.Stop("failed", "the Controller stopped answering")
+
+    def report(self, now: float) -> None:
+        simulation, journal = self._simulation, self._journal
+        if journal or simulation.time != self._time_sent:
+            if not simulation.detailed and simulation.world.episode >= 0:
+                journal.append(simulation.frame())
+            self._link.send(control.Journal(simulation.time, journal[:]))
+            self._sent, self._time_sent = self._sent + 1, simulation.time
+            for line in journal if self._requests else ():
+                self._give_verdict(line)
+            journal.clear()
+        if now - self._health_at >= _HEALTH_SECONDS:
+            clock_ticks = simulation.ticks + simulation.idle
+            self._rate = (clock_ticks - self._ticks_at_health) / (now - self._health_at)
+            self._health_at, self._ticks_at_health = now, clock_ticks
+            self._link.send(self._health(now))
+
+    def finish(self, stop: control.Stop, now: float) -> None:
+        self.report(now)
+        self._link.send(control.Finished(stop.status, stop.reason, self._health(now, over=True)))
+
+    def wait_for_receipt(self) -> None:
+        """Leaving sooner could lose the end of the journal."""
+        while time.perf_counter() - self._heard_at < _SILENCE_SECONDS:
+            message = self._link.receive(0.1)
+            if isinstance(message, control.Detach):
+                return
+            if message is not None:
+                self._heard_at = time.perf_counter()
+
+    def _obey(self, message: object, now: float) -> None:
+        if isinstance(message, control.Heartbeat):
+            self._written = message.written
+        elif isinstance(message, control.Start) and not self._started:
+            self._started = True
+            for entry in message.schedule:
+                self._simulation.arm(Entry.parse(entry))
+        elif isinstance(message, control.Inject):
+            self._inject(message)
+        elif isinstance(message, control.Pace):
+            self._set_pace(message, now)
+        elif isinstance(message, control.Stop):
+            self.stop = self.stop or message
+
+    def _inject(self, request: control.Inject) -> None:
+        simulation = self._simulation
+        tick, episode = simulation.ticks, simulation.episodes_done
+        try:
+            entry, document = read_entry(request.text)
+            with document.locate():
+                number = simulation.arm(entry, f"live: {request.source}")
+        except InputError as error:
+            simulation.event("refused", str(error))
+            self._link.send(control.Verdict(request.request, "refused", str(error), tick, episode))
+            return
+        self._requests[number] = request.request
+        if len(self._requests) > _MOST_WATCHED:
+            del self._requests[next(iter(self._requests))]
+        at, pacer = entry.at, self._pacer
+        later = at is not None and not simulation.now.has_reached(at.unit, at.amount)
+        pending = later or entry.when is not None or pacer.paused or pacer.started_at is None
+        text = describe(entry)
+        self._link.send(control.Verdict(request.request, "armed", text, tick, episode, pending))
+
+    def _give_verdict(self, line: Line) -> None:
+        if isinstance(line, Event) and line.number in self._requests and line.kind != "undone":
+            request = self._requests.pop(line.number or 0)
+            status: Any = line.kind
+            self._link.send(control.Verdict(request, status, line.text, line.tick, line.episode))
+
+    def _set_pace(self, pace: control.Pace, now: float) -> None:
+        pacer = self._pacer
+        paused = pace.step > 0 or (pacer.paused if pace.paused is None else pace.paused)
+        speed = pace.speed if pace.speed and 0 < pace.speed < math.inf else pacer.speed
+        if paused != pacer.paused:
+            self._simulation.event(*(("paused", "pause") if paused else ("resumed", "resume")))
+        if speed != pacer.speed:
+            self._simulation.event("speed", f"speed {speed:g}")
+        if (paused, speed) != (pacer.paused, pacer.speed):
+            pacer.change(now, paused, speed)
+        if pace.step > 0:
+            pacer.steps_allowed += pace.step
+            self._simulation.event("paused", f"step {pace.step}")
+
+    def _health(self, now: float, over: bool = False) -> control.Health:
+        simulation, pacer, lateness = self._simulation, self._pacer, self._pacer.lateness
+        state: Any = "paused" if pacer.paused else "running"
+        return control.Health(
+            "over" if over else "waiting" if pacer.started_at is None else state,
+            simulation.episodes_done,
+            simulation.ticks,
+            simulation.idle,
+            simulation.time,
+            0.0 if pacer.started_at is None else now - pacer.started_at,
+            pacer.speed,
+            self._rate,
+            1 / pacer.period if pacer.real_time else None,
+            lateness.late,
+            lateness.held_rate,
+            lateness.milliseconds(),
+            self._server.faults,
+            tuple(session.health(now) for session in self._runner.sessions),
+        )

@@ -1,0 +1,200 @@
+"""Everything about a run that is settled before its seed matters: laws, seats and spaces."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from model_node.engines.interface import Engine
+from model_node.interventions import KINDS
+from model_node.interventions.base import Intervention
+from model_node.interventions.settings import settable
+from model_node.language.cache import LawsCache
+from model_node.language.compiler import CompiledLaws
+from model_node.language.laws import Laws, SeatedTask
+from model_node.language.lowering import lower
+from model_node.loading.tasks import library_tasks, new_engine, resolve_task
+from model_node.simulation.dry_run import DryRun
+from model_node.world.slots import Slots
+from sage_core.errors import ConfigError, KeyPath, suggestion, under
+from sage_core.expressions.checker import Scope
+from sage_core.scene import check_scene
+from sage_core.schema.entry import Entry, TaskChoice
+from sage_core.schema.experiment import Agent
+from sage_core.schema.task import Role, Task
+from sage_core.setup import ResolvedTask, Setup
+
+
+class CheckedSetup:
+    """A Setup that has been checked against its tasks. `Sources.locate` places its errors."""
+
+    def __init__(self, setup: Setup) -> None:
+        self.setup, self.experiment = setup, setup.experiment
+        self.agents = self.experiment.agents
+        self.dt = setup.task.spec.dt
+        self.engines: dict[str, Engine] = {}
+        self._seated_tasks: dict[str, SeatedTask] = {}
+        self.cache = LawsCache()
+        by_task = {key: self._check_task(key, task) for key, task in setup.tasks.items()}
+        self.laws = by_task[self.experiment.task.key]
+        self.facts = [self._facts(seat, agent) for seat, agent in enumerate(self.agents)]
+        self.slots = [Slots() for _ in self.agents]
+        for seat, slots in enumerate(self.slots):
+            slots.keep_for(self.laws, self.laws.senses(seat), self.laws.actuators(seat))
+        # The laws at the start, and after each entry that rewrites them.
+        self.versions = self.cache.planned = self._dry_run_schedule()
+        for slots in self.slots:
+            slots.sensors += [None] * self.experiment.spare_slots
+            slots.fixed = True
+        self._check_phases()
+
+    def __deepcopy__(self, memo: Any) -> "CheckedSetup":
+        return self
+
+    def dry_run(self, laws: Laws, slots: list[Slots], names: set[str]) -> DryRun:
+        return DryRun(laws, slots, [agent.name for agent in self.agents], names, self.cache)
+
+    def intervention(self, entry: Entry, stream: str = "") -> Intervention:
+        return KINDS[entry.kind](entry, stream, self.find_task)
+
+    def find_task(self, choice: TaskChoice) -> SeatedTask:
+        """A task that the experiment names, or a YAML task of the library.
+
+        A live entry can reach nothing else, so that no message can name code to run.
+        """
+        if choice.key not in self._seated_tasks:
+            known = [n for n, where in library_tasks().items() if str(where).endswith(".yaml")]
+            if choice.name not in known:
+                options = dict.fromkeys([*known, *self.setup.tasks])
+                hint = suggestion(choice.name, options, "It can switch to")
+                raise ConfigError(
+                    f'a live entry cannot load the task "{choice.name[:60]}"', hint=hint
+                )
+            task, _ = resolve_task(choice, self.setup.base)
+            if task.spec.gazebo or task.code:
+                raise ConfigError(
+                    f"{choice.name} has an engine, so only the schedule can switch to it"
+                )
+            self._check_task(choice.key, task)
+        return self._seated_tasks[choice.key]
+
+    def start(self) -> None:
+        """Do what is slow now, and not within a tick: compile every future, start the engines."""
+        for laws in self.versions:
+            CompiledLaws.of(laws, tuple(slots.sensor_names for slots in self.slots))
+        for engine in self.engines.values():
+            getattr(engine, "start", lambda: None)()
+
+    def close(self) -> None:
+        for engine in self.engines.values():
+            getattr(engine, "close", lambda: None)()
+
+    def _check_task(self, key: str, task: ResolvedTask) -> Laws:
+        with under("tasks", key):
+            engine = new_engine(task)
+            if task.spec.gazebo:
+                if engine:
+                    raise ConfigError(
+                        "a task has an engine or a Gazebo world, not both", ("gazebo",)
+                    )
+                from model_node.engines.gazebo import GazeboEngine  # rarely needed
+
+                engine = GazeboEngine(task.spec)
+        if engine is not None:
+            self.engines[key] = engine
+        seated = SeatedTask(
+            key,
+            task.spec,
+            tuple(self._part(agent, task.spec, key) for agent in self.agents),
+            frozenset(seat for seat, agent in enumerate(self.agents) if agent.teaches),
+            tuple(engine.reads) if engine else (),
+            tuple(engine.writes) if engine else (),
+        )
+        with self._placed(key, task.spec):
+            laws = lower(seated)
+            if task.spec.scene:
+                with under("scene"):
+                    check_scene(task.spec.scene, Scope(task.spec.name, laws.groups))
+        self._seated_tasks[key] = seated
+        return laws
+
+    def _part(self, agent: Agent, task: Task, key: str) -> Role:
+        """The agent's own keys, which are about the first task, over its role's."""
+        own: Role = agent if key == self.experiment.task.key else Role()
+        if agent.teaches:
+            return Role(senses=own.senses, actuators=(), reward=own.reward or 0.0)
+        role = task.roles.get(agent.role or agent.name, Role())
+        keys = {k: getattr(role if getattr(own, k) is None else own, k) for k in Role.model_fields}
+        shared = self.experiment.energy if own is agent else None
+        keys["energy"] = own.energy or shared or role.energy or task.energy
+        return Role().model_copy(update=keys)
+
+    @contextmanager
+    def _placed(self, key: str, task: Task) -> Iterator[None]:
+        """Point a ConfigError in a seat's part at wherever that part was written."""
+        try:
+            yield
+        except ConfigError as problem:
+            start: KeyPath = ("tasks", key)
+            if problem.path[:1] == ("seats",):
+                seat, field = int(problem.path[1]), str(problem.path[2])
+                agent, problem.path = self.agents[seat], problem.path[2:]
+                role = agent.role or agent.name
+                if getattr(agent, field) is not None:
+                    start = ("agents", seat)
+                elif field == "energy" and self.experiment.energy:
+                    start = ()
+                elif role in task.roles and getattr(task.roles[role], field) is not None:
+                    start = (*start, "roles", role)
+            problem.path = (*start, *problem.path)
+            raise
+
+    def _facts(self, seat: int, agent: Agent) -> dict[str, float | str]:
+        laws = self.laws.variables.values()
+        parameters = {law.name: law.constant for law in laws if law.kind == "parameter"}
+        known = parameters | self.laws.task.facts
+        for name in agent.told:
+            if name not in known:
+                hint = suggestion(name, known, "Its facts and parameters are")
+                cause = f'{self.laws.task.name} has no fact "{name}"'
+                raise ConfigError(cause, ("agents", seat, "told"), name, hint)
+        return {name: known[name] for name in agent.told}
+
+    def _dry_run_schedule(self) -> list[Laws]:
+        """Entries may be written in any order, so one that fails is tried again after the rest."""
+        schedule = self.experiment.schedule
+        dry_run = self.dry_run(self.laws, self.slots, {e.name for e in schedule if e.name})
+        waiting: Sequence[tuple[int, Entry]] = list(enumerate(schedule))
+        while waiting:
+            failed = dict(waiting)
+            for number, entry in waiting:
+                with suppress(ConfigError):
+                    dry_run.admit(self.intervention(entry))
+                    del failed[number]
+            if len(failed) == len(waiting):
+                number, entry = waiting[0]
+                with under("schedule", number):
+                    dry_run.admit(self.intervention(entry))
+            waiting = list(failed.items())
+        return dry_run.versions
+
+    def _check_phases(self) -> None:
+        phases = self.experiment.phases
+        if phases is None:
+            return
+        seen: dict[frozenset[tuple[str, float]], str] = {}
+        for phase in ("train", "test"):
+            for number, variant in enumerate(getattr(phases, phase)):
+                with under("phases", phase, number):
+                    values = settable(self.laws, variant)
+                    for name in values:
+                        if self.laws.variables[name].kind != "parameter":
+                            raise ConfigError(f'a variant sets parameters, and "{name}" is not one')
+                    usual = self.laws.variables
+                    changes = frozenset((n, v) for n, v in values.items() if v != usual[n].constant)
+                    if seen.setdefault(changes, phase) != phase:
+                        raise ConfigError("this test variant is also a training variant")
+
+
+def validate(setup: Setup) -> None:
+    """Raise a ConfigError, for `Sources.locate` to place, if the experiment cannot run."""
+    CheckedSetup(setup).close()

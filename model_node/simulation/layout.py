@@ -1,0 +1,77 @@
+"""Describe a world's variables, seats and causal graph, for agents and for the journal."""
+
+from model_node.language.laws import Laws
+from model_node.language.ordering import closure
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.world.seat import Seat
+from model_node.world.slots import as_actuator
+from model_node.world.world import World
+from sage_core.agent_messages import SeatSpec
+from sage_core.expressions.tree import Node
+from sage_core.journal import Layout, SeatLayout, VariableInfo
+
+
+def seat_spec(checked: CheckedSetup, seat: Seat, everything: bool) -> SeatSpec:
+    """With `everything`, slots are named even before their variables appear."""
+    teaches = checked.agents[seat.number].teaches
+    learners = tuple(agent.name for agent in checked.agents if not agent.teaches)
+    return SeatSpec(
+        seat.name,
+        checked.dt,
+        checked.experiment.clock.mode,
+        seat.slots.shown_sensors(everything),
+        seat.slots.shown_actuators(everything),
+        seat.slots.image,
+        checked.facts[seat.number],
+        (teaches.students or learners) if teaches else (),
+        teaches.may if teaches else (),
+    )
+
+
+def public_names(laws: Laws) -> list[str]:
+    """Without the bookkeeping variables of goals and energy."""
+    return [name for name in laws.variables if not name.startswith("_")]
+
+
+def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float) -> Layout:
+    laws = world.laws
+    inner = {n: law.rule.reads() for n, law in laws.variables.items() if law.rule and n[0] == "_"}
+
+    def causes(tree: Node | None) -> tuple[str, ...]:
+        read = closure(tree.reads() if tree else (), inner)
+        return tuple(sorted((n for n in read if n in laws.index and n not in inner), key=order))
+
+    def order(name: str) -> int:
+        return laws.index[name]
+
+    def info(name: str) -> VariableInfo:
+        law = laws.variables[name]
+        kind = "manipulable" if law.manipulable else "value" if law.kind == "outcome" else law.kind
+        read = engine_reads if name in laws.engine_writes else causes(law.rule)
+        return VariableInfo(name, kind, law.range, law.unit, read)
+
+    engine_reads = tuple(laws.engine_reads)
+    seats = tuple(
+        SeatLayout(
+            seat_spec(checked, seat, True),
+            tuple(n for n in seat.slots.sensor_names if n and n not in seat.visible),
+            causes(laws.rewards[seat.number]),
+            laws.meters[seat.number].spent if seat.number in laws.meters else None,
+            checked.agents[seat.number].role,
+            checked.agents[seat.number].external,
+        )
+        for seat in world.seats
+    )
+    return Layout(
+        tick,
+        time,
+        laws.task.name,
+        checked.dt,
+        tuple(map(info, public_names(laws))),
+        tuple(map(as_actuator, laws.manipulables)),
+        seats,
+        causes(laws.terminate),
+        tuple(sorted(world.locked)),
+        tuple(sorted(world.inverted)),
+        laws.task.scene.plain() if laws.task.scene else None,
+    )

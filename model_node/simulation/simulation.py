@@ -1,0 +1,283 @@
+"""A whole run as a plain object. Nodes, environments, batches and replay all drive this one."""
+
+import warnings
+import zlib
+from collections.abc import Mapping
+from operator import attrgetter
+
+import numpy as np
+
+from model_node.interventions.settings import settable
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.conditions import Now
+from model_node.simulation.layout import describe_layout, public_names
+from model_node.simulation.scheduler import Scheduler
+from model_node.world.seat import Seat
+from model_node.world.world import NEVER, World
+from sage_core import journal as lines
+from sage_core.agent_messages import News
+from sage_core.errors import ConfigError
+from sage_core.phrases import describe
+from sage_core.schema.entry import Entry
+from sage_core.streams import STRIDE, derived_seed, draw, stream_key
+
+FROM_FILE = "schedule"
+_SCORE = attrgetter("score")
+
+
+class Simulation:
+    """Its course is fixed by the seed and the order of the calls that write an Input.
+
+    Lines are appended to `journal`, if there is one; actions and frames only if it is `detailed`.
+    `over` is why the run has ended, or None. `idle` counts real-time ticks between episodes.
+    """
+
+    def __init__(
+        self,
+        checked: CheckedSetup,
+        seed: int,
+        journal: list[lines.Line] | None = None,
+        detailed: bool = False,
+    ) -> None:
+        self.checked, self.seed, self.journal, self.detailed = checked, seed, journal, detailed
+        self.seats = [
+            Seat(number, agent.name, checked.slots[number].copy())
+            for number, agent in enumerate(checked.agents)
+        ]
+        self.world = World(
+            checked.laws, checked.cache, self.seats, checked.engines, seed, checked.dt
+        )
+        self.ticks = self.idle = self.episodes_done = self.ended = 0
+        self.over: str | None = None
+        self.phase = "train" if checked.experiment.phases else ""
+        self._scheduler = Scheduler(checked, self.world, self._tell)
+        self._next_due = NEVER
+        self._armed = 0
+        self._resets_actuators = checked.experiment.clock.idle == "default"
+        self._learners = [seat for seat in self.seats if not checked.agents[seat.number].teaches]
+        self._can_stop = checked.experiment.has_end
+        self._test_chosen = False
+        self._test_began = 0
+        self._variant: int | None = None
+        self._note_layout()
+
+    @property
+    def time(self) -> float:
+        return (self.ticks + self.idle) * self.checked.dt
+
+    @property
+    def now(self) -> Now:
+        """Between episodes, `episode` is the one to come."""
+        return Now(self.episodes_done, self.ticks, self.time)
+
+    def agent_seed(self, seat: int) -> int:
+        return derived_seed(self.seed, f"agent/{seat}")
+
+    def arm(self, entry: Entry, source: str = FROM_FILE) -> int:
+        """Returns the entry's number. A live entry is checked first, and may be refused."""
+        if source != FROM_FILE:
+            self._scheduler.check(entry, self.now)
+        number, self._armed = self._armed, self._armed + 1
+        self._scheduler.arm(number, entry, self.now)
+        self._next_due = 0
+        if self.journal is not None:
+            line = lines.Armed(
+                self.ticks, self.time, number, entry.plain(), source, describe(entry)
+            )
+            self.journal.append(line)
+        return number
+
+    def disarm(self) -> None:
+        self._scheduler.disarm()
+        self._note(lines.Disarmed(self.ticks, self.time))
+
+    def choose_test(self) -> None:
+        phases = self.checked.experiment.phases
+        if phases is None or not phases.agent_chooses:
+            raise ConfigError("in this experiment the agent does not choose when the test begins")
+        if self._test_chosen or self.phase == "test":
+            raise ConfigError("training has already ended, and that cannot be undone or repeated")
+        self._test_chosen = True
+        self._note(lines.TestChosen(self.ticks, self.time))
+
+    def begin_episode(self, state: Mapping[str, float] | None = None) -> None:
+        """`state` gives variables their first values, or parameters a new one."""
+        world = self.world
+        if self.detailed:
+            self._note(lines.Began(self.ticks, self.time, self.idle))
+        if self.phase:
+            self._choose_variant(self.now)
+        if state or not self._scheduler.is_spent:
+            self._begin_with_changes(state or {})
+        else:
+            world.begin(self.episodes_done, {})
+        world.sense()
+        world.last_step = self._ticks_left() if self._can_stop else NEVER
+        self.ended = 0
+        if self.detailed:
+            self._note(self.frame())
+
+    def act(self, seat: Seat, values: dict[str, float], thought: float = 0.0) -> None:
+        """Take an action that the seat has no `refusal` for. It holds from the next tick."""
+        world = self.world
+        for name in values:
+            try:
+                world.held[seat.places[name]] = values[name]
+            except KeyError:
+                world.early[seat.aliases.get(name, name)] = values[name]
+        seat.decisions += 1
+        seat.last_decision = world.step
+        if world.laws.meters:
+            self._charge(seat, thought)
+        if self.detailed:
+            self._note(lines.Acted(self.ticks, self.time, seat.number, values, thought))
+
+    def tick(self) -> int:
+        """Move a running episode on. Returns its TERMINATED and TRUNCATED bits."""
+        if self.ticks >= self._next_due:
+            self._run_scheduler()
+        ended = self.world.tick()
+        self.ticks += 1
+        if self.detailed:
+            self.ended = ended
+            self._note(self.frame())
+        if self._resets_actuators:
+            self.world.reset_actuators()
+        if ended:
+            self._end_episode(ended)
+        return ended
+
+    def abandon_episode(self) -> None:
+        self._note(lines.Abandoned(self.ticks, self.time))
+        self._end_episode(lines.TRUNCATED)
+
+    def pass_time(self) -> None:
+        """A tick of real time goes by with no episode running."""
+        self.idle += 1
+        self._check_stop()
+
+    def frame(self) -> lines.Frame:
+        world, seats = self.world, self.seats
+        state = world.values()
+        if world.laws.goals or world.laws.meters:
+            state = [state[world.laws.index[name]] for name in public_names(world.laws)]
+        images = [seat.image for seat in seats] if world.laws.image else ()
+        return lines.Frame(
+            self.ticks,
+            (self.ticks + self.idle) * world.dt,
+            world.episode,
+            world.step,
+            self.ended,
+            state,
+            world.held[:],
+            [seat.sensed for seat in seats],
+            [seat.reward for seat in seats],
+            [seat.feedback for seat in seats],
+            [0 if i is None else zlib.crc32(np.ascontiguousarray(i).data) for i in images],
+        )
+
+    def event(self, kind: str, text: str, agent: str | None = None) -> None:
+        """Put on record something that does not change the world."""
+        self._note(lines.Event(self.ticks, self.time, self.episodes_done, kind, text, None, agent))
+
+    def energy_spent(self, seat: int) -> float:
+        laws = self.world.laws
+        return self.world.state[laws.index[laws.meters[seat].spent]] if seat in laws.meters else 0.0
+
+    def _begin_with_changes(self, state: Mapping[str, float]) -> None:
+        world, now = self.world, self.now
+        # Once before the inits, so that they see new parameters, and once on their result.
+        changed = self._scheduler.run(now, can_watch=world.episode >= 0)
+        given = settable(world.laws, state)
+        if parameters := [n for n in given if world.laws.variables[n].kind == "parameter"]:
+            world.override(world.overrides | {name: given[name] for name in parameters})
+        world.begin(now.episode, given)
+        self._next_due = self._scheduler.next_tick(now)
+        if self._next_due <= self.ticks and self._run_scheduler():
+            world.refresh_senses()
+        elif changed:
+            self._note_layout()
+
+    def _run_scheduler(self) -> bool:
+        now = self.now
+        changed = self._scheduler.run(now)
+        self._next_due = self._scheduler.next_tick(now)
+        if changed:
+            self._note_layout()
+        return changed
+
+    def _charge(self, seat: Seat, thought: float) -> None:
+        if meter := self.world.laws.meters.get(seat.number):
+            sensing = sum(cost for name, cost in meter.sensing.items() if name in seat.visible)
+            self.world.state[self.world.laws.index[meter.due]] += sensing + meter.thinking * thought
+
+    def _choose_variant(self, now: Now) -> None:
+        phases = self.checked.experiment.phases
+        assert phases
+        due = phases.switch and now.has_reached(phases.switch.unit, phases.switch.amount)
+        if self.phase == "train" and (due or self._test_chosen):
+            self.phase, self._test_began = "test", now.episode
+            self.event("phase", "the test begins")
+            for seat in self.seats:
+                seat.news.append(News("phase", "test"))
+        variants = phases.train if self.phase == "train" else phases.test
+        chance = draw(stream_key(self.seed, "variant") + now.episode * STRIDE)
+        self._variant = int(chance * len(variants))
+        self.world.override(settable(self.checked.laws, variants[self._variant]))
+
+    def _end_episode(self, ended: int) -> None:
+        world, laws = self.world, self.world.laws
+        world.running, self.ended = False, ended
+        self._scheduler.returns.add(sum(map(_SCORE, self._learners)) / len(self._learners))
+        for seat in self._learners if self.journal is not None else ():
+            self._note(
+                lines.EpisodeEnd(
+                    self.ticks,
+                    self.time,
+                    world.episode,
+                    seat.name,
+                    seat.score,
+                    world.step,
+                    seat.decisions,
+                    bool(ended & lines.TERMINATED),
+                    seat.last_decision,
+                    self.energy_spent(seat.number),
+                    self.phase,
+                    self._variant,
+                    {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
+                )
+            )
+        self.episodes_done += 1
+        if self._can_stop:
+            self._check_stop()
+
+    def _ticks_left(self) -> int:
+        stop = self.checked.experiment.stop
+        last = stop.ticks or NEVER
+        if stop.seconds:
+            last = min(last, self.now.tick_of("time", stop.seconds, self.checked.dt))
+        return last - self.ticks
+
+    def _check_stop(self) -> None:
+        stop, phases = self.checked.experiment.stop, self.checked.experiment.phases
+        tests = phases.test_episodes if phases and self.phase == "test" else None
+        if stop.episodes and self.episodes_done >= stop.episodes:
+            self.over = f"reached {stop.episodes} episodes"
+        elif tests and self.episodes_done - self._test_began >= tests:
+            self.over = f"reached {tests} test episodes"
+        elif self._ticks_left() <= 0:
+            by_ticks = stop.ticks and self.ticks >= stop.ticks
+            self.over = f"reached {stop.ticks} ticks" if by_ticks else f"reached {stop.seconds:g} s"
+
+    def _tell(self, kind: str, number: int, text: str) -> None:
+        if self.journal is None and kind == "refused":
+            warnings.warn(f"a schedule entry was refused: {text}", stacklevel=2)
+        self._note(lines.Event(self.ticks, self.time, self.episodes_done, kind, text, number))
+
+    def _note_layout(self) -> None:
+        if self.journal is not None:
+            self.journal.append(describe_layout(self.checked, self.world, self.ticks, self.time))
+
+    def _note(self, line: lines.Line) -> None:
+        if self.journal is not None:
+            self.journal.append(line)

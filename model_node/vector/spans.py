@@ -1,0 +1,108 @@
+"""Run the schedule on one model world, to see which channels each episode has."""
+
+import math
+from dataclasses import dataclass
+
+from model_node.interventions.settings import settable
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.conditions import Now
+from model_node.simulation.scheduler import Scheduler
+from model_node.world.seat import RewardDelay, Seat
+from model_node.world.slots import as_actuator
+from model_node.world.stages import Stage
+from model_node.world.world import World
+from sage_core.schema.entry import Entry
+
+
+class NotCompilable(Exception):
+    """Why the worlds must be stepped one by one."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """The channels and pinned parameters from episode `first` until before `end`."""
+
+    first: int
+    end: float
+    action: tuple[Stage, ...]
+    dynamics: tuple[Stage, ...]
+    observation: tuple[Stage, ...]
+    reward_delays: tuple[RewardDelay, ...]
+    visible: frozenset[str]
+    pins: dict[str, float]
+
+
+class ScheduleSpans:
+    """`world` has the laws that hold in every era. Building one may raise NotCompilable."""
+
+    def __init__(self, checked: CheckedSetup) -> None:
+        _check_experiment(checked)
+        self.checked, schedule = checked, checked.experiment.schedule
+        self.seat = Seat(0, checked.agents[0].name, checked.slots[0].copy())
+        self.world = World(checked.laws, checked.cache, [self.seat], {}, 0, checked.dt)
+        scheduler = Scheduler(checked, self.world, _no_refusal)
+        for number, entry in enumerate(schedule):
+            if reason := _beyond_spans(entry):
+                raise NotCompilable(f"entry {number + 1} of the schedule {reason}")
+            scheduler.arm(number, entry, Now(0, 0, 0.0))
+        moments = [moment for entry in schedule for moment in (entry.at, entry.until) if moment]
+        firsts = sorted({0, *(moment.episode or 0 for moment in moments)})
+        self.spans: list[Span] = []
+        for first, end in zip(firsts, [*firsts[1:], math.inf], strict=True):
+            before = self.world.laws
+            scheduler.run(Now(first, 0, 0.0), can_watch=False)
+            if first and self.world.laws is not before:
+                raise NotCompilable(f"the schedule rewrites the laws at episode {first}")
+            self.spans.append(self._span(first, end))
+        self.laws = self.world.laws
+        self._check_laws()
+
+    def _span(self, first: int, end: float) -> Span:
+        world, seat = self.world, self.seat
+        channels = map(tuple, (world.action_stages, world.dynamics_stages, seat.stages))
+        action, dynamics, observation = channels
+        delays, visible = tuple(seat.reward_delays), frozenset(seat.visible)
+        parameters = (n for n, law in world.laws.variables.items() if law.kind == "parameter")
+        pins = {name: world.pins[name] for name in parameters if name in world.pins}
+        return Span(first, end, action, dynamics, observation, delays, visible, pins)
+
+    def _check_laws(self) -> None:
+        laws = self.laws
+        for entry in self.checked.experiment.schedule:
+            if entry.set and any(
+                name not in laws.groups and name not in laws.variables for name in entry.set
+            ):
+                raise NotCompilable("the schedule sets a variable that it also removes")
+            for name in settable(laws, entry.set or {}):
+                if laws.variables[name].kind != "parameter":
+                    raise NotCompilable(f'the schedule sets "{name}", which is not a parameter')
+        for law in laws.actuators(0):
+            if as_actuator(law) not in self.seat.slots.actuators:
+                raise NotCompilable(f'the schedule changes the values that "{law.name}" takes')
+
+
+def _check_experiment(checked: CheckedSetup) -> None:
+    if checked.engines:
+        raise NotCompilable("the task has a Python engine")
+    if checked.experiment.phases:
+        raise NotCompilable("the experiment has phases")
+    if checked.experiment.clock.mode == "charged":
+        raise NotCompilable("the clock is charged")
+
+
+def _beyond_spans(entry: Entry) -> str | None:
+    for key in ("when", "every", "ramp"):
+        if getattr(entry, key) is not None:
+            return f'has "{key}"'
+    if entry.announce:
+        return "is announced"
+    if entry.at and entry.at.episode is None and entry.at.amount:
+        return "starts within an episode"
+    if entry.until and entry.until.episode is None:
+        return "ends within an episode"
+    return None
+
+
+def _no_refusal(kind: str, number: int, text: str) -> None:
+    if kind == "refused":
+        raise NotCompilable(f"entry {number + 1} of the schedule will be refused ({text})")
