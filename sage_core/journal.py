@@ -115,8 +115,8 @@ class Layout(_Line, frozen=True):
 class Event(_Line, frozen=True):
     """Something that happened, in words.
 
-    `kind` is fired, undone or refused for the entry with that `number`; otherwise one of phase,
-    paused, resumed, speed, joined, left, fault, novelty, timeout and taught.
+    `kind` is fired, undone, refused or no effect for the entry with that `number`; otherwise one
+    of phase, paused, resumed, speed, joined, left, fault, novelty, timeout and taught.
     """
 
     episode: int
@@ -127,7 +127,13 @@ class Event(_Line, frozen=True):
 
 
 class EpisodeEnd(_Line, frozen=True):
-    """One agent's row of episodes.csv. `last_decision` is a tick of the episode."""
+    """One agent's row of episodes.csv. `last_decision` is a tick of the episode.
+
+    `cut` is empty if the task ended the episode. Otherwise it is "stop" (the run's stop came
+    first), "entry" (a live entry broke the laws) or "abandoned" (the agent reset early; `score`
+    is then that of the episode played out with no further action). `refused` and `dropped` count
+    the agent's actions that took no effect.
+    """
 
     episode: int
     agent: str
@@ -140,6 +146,14 @@ class EpisodeEnd(_Line, frozen=True):
     phase: str = ""
     variant: int | None = None
     goals: dict[str, float] = {}
+    cut: str = ""
+    refused: int = 0
+    dropped: int = 0
+
+    @property
+    def counts(self) -> bool:
+        """Whether it belongs in a mean or a curve. An agent cannot escape one by giving it up."""
+        return self.cut in ("", "abandoned")
 
 
 Input = Began | Abandoned | Acted | Armed | Disarmed | TestChosen

@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from sage_core.document import Document
 from sage_core.errors import ConfigError, KeyPath
@@ -16,6 +16,8 @@ from sage_core.schema.task import Task
 
 # In a run's folder.
 SETUP_FILE = "setup.json"
+# The version of the simulation's rules. docs/upgrading.md lists what each one corrected.
+RULES = 2
 
 
 class ResolvedTask(Record):
@@ -27,12 +29,16 @@ class ResolvedTask(Record):
 
 
 class Setup(Record):
-    """`tasks` holds every task that the experiment names, by `TaskChoice.key`."""
+    """An experiment with its tasks, which `tasks` holds by `TaskChoice.key`.
+
+    `rules` is below RULES only to replay or fork a recording that an earlier release made.
+    """
 
     version: Version = FORMAT_VERSION
     experiment: Experiment
     tasks: dict[str, ResolvedTask]
     folder: str = "."
+    rules: Annotated[int, Field(ge=1, le=RULES)] = RULES
 
     @model_validator(mode="after")
     def _stands_alone(self) -> "Setup":

@@ -36,9 +36,10 @@ class Recording:
             raise InputError(f"{self.path}: this is not a sage-sim recording")
         try:
             first = json.loads(decode_string(data))
-            if first["version"] != topics.RECORDING_VERSION:
-                raise ValueError(f"it has version {first['version']}, from a newer sage-sim")
-            self.setup = Setup.parse(first["setup"])
+            self.version = first["version"]
+            if not 1 <= self.version <= topics.RECORDING_VERSION:
+                raise ValueError(f"it has version {self.version}, from a newer sage-sim")
+            self.setup = Setup.parse({"rules": self.version} | first["setup"])
         except (ValueError, KeyError, TypeError) as error:
             raise InputError(f"{self.path}: cannot read this recording: {error}") from None
         agents = [agent.name for agent in self.setup.experiment.agents]

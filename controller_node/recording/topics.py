@@ -9,7 +9,7 @@ from controller_node.recording.messages import JointStateEncoder, encode_string
 from sage_core import journal
 from sage_core.transport.ros2.names import topic_token
 
-RECORDING_VERSION = 1
+RECORDING_VERSION = 2
 SETUP, STATE, INPUTS = "/sage/setup", "/sage/state", "/sage/inputs"
 EVENTS, EPISODES, LAYOUT = "/sage/events", "/sage/episodes", "/sage/layout"
 TEXT_TOPICS = (SETUP, INPUTS, EVENTS, EPISODES, LAYOUT)

@@ -14,7 +14,7 @@ from sage_core.installed import data_folder
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
 from sage_core.schema.task import Task
-from sage_core.setup import SETUP_FILE, ResolvedTask, Setup, named_tasks
+from sage_core.setup import RULES, SETUP_FILE, ResolvedTask, Setup, named_tasks
 
 
 @dataclass
@@ -98,7 +98,8 @@ def _refuse_a_study(document: Document) -> None:
 
 def _read_setup(file: Path) -> Setup:
     try:
-        return Setup.from_json(file.read_text(encoding="utf-8-sig"))
+        stored = Setup.from_json(file.read_text(encoding="utf-8-sig"))
+        return stored.model_copy(update={"rules": RULES})
     except OSError as error:
         raise InputError(f"{file}: cannot read it: {error.strerror}") from None
     except json.JSONDecodeError as error:

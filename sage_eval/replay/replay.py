@@ -1,5 +1,6 @@
 """Feed a recording's inputs to a new simulation, and compare what follows from them."""
 
+import json
 import struct
 from collections import deque
 from collections.abc import Iterator
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from controller_node.recording import topics
-from controller_node.recording.messages import decode_joint_state
+from controller_node.recording.messages import decode_joint_state, decode_string
 from controller_node.recording.reader import Recording
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
@@ -58,7 +59,7 @@ class Replay:
                     encoded = (each for line in made for each in encoder.encode(line))
                     expected += (each for each in encoded if _is_compared(each))
                     mine = expected.popleft() if _is_compared(message) and expected else None
-                    if _is_compared(message) and mine != message:
+                    if _is_compared(message) and not _agree(message, mine):
                         self.difference = Difference(simulation.ticks, _contrast(message, mine))
                         return
                 yield from made
@@ -106,6 +107,16 @@ def _is_compared(message: topics.Message) -> bool:
     """Inputs are taken as given, and wording may change between releases."""
     topic = message[0]
     return topic not in (*_DESCRIPTIVE, topics.INPUTS) and not topic.endswith("/action")
+
+
+def _agree(recorded: topics.Message, replayed: topics.Message | None) -> bool:
+    """An older recording has fewer keys for an episode."""
+    if recorded == replayed:
+        return True
+    if replayed is None or recorded[:2] != replayed[:2] or recorded[0] != topics.EPISODES:
+        return False
+    old, new = (json.loads(decode_string(message[2])) for message in (recorded, replayed))
+    return bool(old.items() <= new.items())
 
 
 def _contrast(recorded: topics.Message, replayed: topics.Message | None) -> str:

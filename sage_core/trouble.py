@@ -1,0 +1,64 @@
+"""What went wrong beside a score. Whatever shows a score shows this too, in these words."""
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from sage_core.journal import EpisodeEnd, Event, Line
+
+
+class Trouble(Struct):
+    """Counts of what makes a score less than it seems, over one run or several.
+
+    `actions` is all that the agents sent, and is no trouble itself. `missed_rates` and `crashes`
+    count runs, and are set by whoever knows how a run ended.
+    """
+
+    actions: int = 0
+    refused_actions: int = 0
+    dropped_actions: int = 0
+    cut_episodes: int = 0
+    abandoned_episodes: int = 0
+    refused_entries: int = 0
+    entries_without_effect: int = 0
+    missed_rates: int = 0
+    crashes: int = 0
+
+    def __bool__(self) -> bool:
+        return any(astuple(self)[1:])
+
+    def __add__(self, other: "Trouble") -> "Trouble":
+        return Trouble(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+    def count(self, line: Line) -> None:
+        """Take in a line of a run's journal."""
+        if isinstance(line, EpisodeEnd):
+            self.actions += line.decisions + line.refused + line.dropped
+            self.refused_actions += line.refused
+            self.dropped_actions += line.dropped
+            self.cut_episodes += not line.counts
+            self.abandoned_episodes += line.cut == "abandoned"
+        elif isinstance(line, Event) and line.number is not None:
+            self.refused_entries += line.kind == "refused"
+            self.entries_without_effect += line.kind == "no effect"
+
+    def phrases(self) -> list[str]:
+        """One for each kind of trouble that there was, such as "3 episodes abandoned"."""
+        kinds = [
+            (self.refused_actions, "action", "actions", f"refused{self._share_refused()}"),
+            (self.dropped_actions, "action", "actions", "dropped"),
+            (self.cut_episodes, "episode", "episodes", "cut short and left out"),
+            (self.abandoned_episodes, "episode", "episodes", "abandoned"),
+            (self.refused_entries, "entry", "entries", "refused"),
+            (self.entries_without_effect, "entry", "entries", "had no effect"),
+            (self.missed_rates, "run", "runs", "missed the real-time rate"),
+            (self.crashes, "run", "runs", "crashed"),
+        ]
+        return [
+            f"{count:,} {one if count == 1 else many} {what}"
+            for count, one, many, what in kinds
+            if count
+        ]
+
+    def _share_refused(self) -> str:
+        share = self.refused_actions / self.actions if self.actions else 0.0
+        return f" ({share:.0%})" if share >= 0.01 else ""
