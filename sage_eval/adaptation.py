@@ -21,7 +21,9 @@ RECOVERED = 0.9
 
 @dataclass(frozen=True)
 class Adaptation:
-    """The changed phase lasted `episodes` and `ticks`. If the agent did not recover within them,
+    """The measures of one run's answer to one change.
+
+    The changed phase lasted `episodes` and `ticks`. If the agent did not recover within them,
     the recoveries and `relearning_ratio` are infinite, so that no mean can leave the run out.
 
     Otherwise `relearning_ratio` is NaN if the agent began at its level, and never had to learn.
@@ -41,7 +43,10 @@ class Adaptation:
 
 @dataclass(frozen=True)
 class Detection:
-    """Delays are infinite if the agent never reported the change."""
+    """How soon an agent reported a change, and how often it reported one that had not come.
+
+    Delays are infinite if the agent never reported the change.
+    """
 
     delay_ticks: float
     delay_episodes: float

@@ -13,6 +13,8 @@ from numpy.typing import ArrayLike
 
 
 class Scale(NamedTuple):
+    """The two scores that count as 0 and as 1."""
+
     zero: float
     one: float
 

@@ -36,7 +36,10 @@ Action = dict[str, float]
 
 @dataclass(frozen=True)
 class Sensitivity:
-    """`flat` histories had no two sequences that differed; the rest needed at most `actions`."""
+    """What the search for reward sensitivity found.
+
+    `flat` histories had no two sequences that differed; the rest needed at most `actions`.
+    """
 
     histories: int
     flat: int
@@ -45,7 +48,10 @@ class Sensitivity:
 
 @dataclass(frozen=True)
 class AgentProperties:
-    """`sensitivity` is None if the world cannot be forked."""
+    """The properties of a task for one of its agents.
+
+    `sensitivity` is None if the world cannot be forked.
+    """
 
     random_return: Estimate
     highest_return: float
@@ -62,7 +68,10 @@ class AgentProperties:
 
 @dataclass(frozen=True)
 class Properties:
-    """By agent. `cut` episodes were stopped at LONGEST_EPISODE ticks."""
+    """The estimated properties of a task.
+
+    By agent. `cut` episodes were stopped at LONGEST_EPISODE ticks.
+    """
 
     agents: dict[str, AgentProperties]
     cut: int

@@ -49,13 +49,13 @@ class Estimate:
 
 
 @dataclass(frozen=True)
-class Wait(Estimate):
+class MedianWait(Estimate):
     """A median of waits. Those that did not end in time are infinite, and shown as `unended`."""
 
     unended: str
 
     @classmethod
-    def of(cls, waits: Sequence[float], unended: str) -> "Wait":
+    def of(cls, waits: Sequence[float], unended: str) -> "MedianWait":
         median = median_estimate([wait for wait in waits if not math.isnan(wait)])
         return cls(median.value, median.low, median.high, median.n, unended)
 

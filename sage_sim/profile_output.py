@@ -11,15 +11,15 @@ from sage_eval.batch import Batch
 from sage_eval.batch.progress import printable
 from sage_eval.profile import page, sentences
 from sage_eval.profile.baseline import Comparison
-from sage_eval.profile.digest import digest, failure_command
 from sage_eval.profile.findings import Findings
+from sage_eval.profile.json_summary import failure_command, json_summary
 from sage_eval.profile.record import Profile
 from sage_eval.profile.running import Profiler, Tally
 
 _SAY_EVERY = 15.0
 
 
-class Narrator:
+class ProgressPrinter:
     """A line now and then, on standard error."""
 
     def __init__(self, profiler: Profiler, batch: Batch) -> None:
@@ -45,7 +45,7 @@ def print_json(
 ) -> None:
     summary = {
         "terms": profile.terms,
-        "agents": {each.name: digest(each, profile.terms) for each in found},
+        "agents": {each.name: json_summary(each, profile.terms) for each in found},
         "skipped": profile.skipped,
         "baseline": compared or None,
         "search": tally,
@@ -67,14 +67,16 @@ def print_text(
         lines += ["", textwrap.fill(" ".join(sentences.summary(each, profile.terms)), 100)]
         shown = {n: limit for n, limit in each.limits.items() if limit.curve.samples}
         width = max(map(len, shown), default=0)
-        lines += [""] * bool(shown)
+        if shown:
+            lines.append("")
         lines += [f"  {name:{width}}  {sentences.result(limit)}" for name, limit in shown.items()]
-        for weakest in sentences.weakest_first(each)[:1]:
-            if watch := failure_command(each, weakest):
-                lines += ["", f"Watch it fail: {watch}"]
+        breaking = sentences.weakest_first(each)
+        if breaking and (watch := failure_command(each, breaking[0])):
+            lines += ["", f"Watch it fail: {watch}"]
     if profile.skipped:
         lines += ["", f"Left out on {profile.terms.task}: {in_words(profile.skipped)}."]
-    lines += ["", *verdicts] if verdicts else []
+    if verdicts:
+        lines += ["", *verdicts]
     lines.append("")
     if tally:
         counts = (

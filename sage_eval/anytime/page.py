@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sage_eval.anytime.sitting import Result
+from sage_eval.anytime.session import AnytimeResult
 from sage_eval.pages.drawing import COLOURS
 from sage_eval.pages.page import Picture, Section, write_page
 from sage_eval.pages.table import Cell, Table
@@ -14,7 +14,7 @@ PAGE_FILE = "anytime.html"
 _BLUE = COLOURS[0]
 
 
-def write_report(result: Result, folder: Path) -> Path:
+def write_report(result: AnytimeResult, folder: Path) -> Path:
     columns = ["exercise", "complexity", "cells", "seconds", "interactions", "V", "W", "mean V"]
     rows: list[list[Cell]] = [
         [n, m.complexity, m.cells, m.seconds, m.interactions, m.score, m.adjusted]
@@ -31,7 +31,7 @@ def write_report(result: Result, folder: Path) -> Path:
     return write_page(folder / PAGE_FILE, f"The anytime test of {result.subject}", [section])
 
 
-def _course(result: Result) -> Figure:
+def _course(result: AnytimeResult) -> Figure:
     figure = Figure(figsize=(11, 3.2), layout="constrained")
     scores, complexity = figure.subplots(1, 2, width_ratios=[3, 2])
     numbers = range(1, len(result.marks) + 1)
@@ -39,10 +39,14 @@ def _course(result: Result) -> Figure:
     band = [each.low for each in estimates], [each.high for each in estimates]
     scores.fill_between(numbers, *band, color=_BLUE, alpha=0.18, linewidth=0)
     scores.plot(numbers, [each.value for each in estimates], color=_BLUE)
-    scores.plot(numbers, [mark.score for mark in result.marks], "o", color="#999999", markersize=4)
+    scores.plot(
+        numbers, [played.score for played in result.marks], "o", color="#999999", markersize=4
+    )
     scores.axhline(0, color="#555555", linewidth=0.8, linestyle="--")
     scores.set(title="Each exercise's V, and their mean with its 95% interval", ylim=(-1.05, 1.05))
-    complexity.plot(numbers, [mark.complexity for mark in result.marks], "o-", color=_BLUE, ms=4)
+    complexity.plot(
+        numbers, [played.complexity for played in result.marks], "o-", color=_BLUE, ms=4
+    )
     complexity.set(title="Complexity", ylim=(0, None))
     for axes in (scores, complexity):
         axes.set_xlabel("exercise")

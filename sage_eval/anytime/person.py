@@ -1,4 +1,4 @@
-"""A person sits the test in a browser, against the wall clock. Each key press is one action."""
+"""A person takes the test in a browser, against the wall clock. Each key press is one action."""
 
 import threading
 import time
@@ -8,7 +8,7 @@ from typing import Any
 from model_node.env import AgentEnv, armed_simulation
 from model_node.simulation.checked_setup import CheckedSetup
 from sage_core.scene import Drawing
-from sage_eval.anytime.sitting import LONGER_EACH_TIME, Exercise, Mark, Sitting
+from sage_eval.anytime.session import LONGER_EACH_TIME, AnytimeSession, Exercise, ExerciseResult
 from view_node.dashboard import player
 from view_node.dashboard.key_bindings import key_bindings
 from view_node.dashboard.site import Site
@@ -18,7 +18,7 @@ FIRST_SECONDS = 40.0
 EXERCISES = 7
 
 
-class _Attempt:
+class _RunningExercise:
     """An exercise under way. The picture is drawn from the senses alone."""
 
     def __init__(self, exercise: Exercise, began: float) -> None:
@@ -51,26 +51,29 @@ class _Attempt:
         }
 
 
-class Desk:
-    """The test as every open page sees it, so a page can be reloaded. `marked` hears each mark."""
+class HumanSession:
+    """The test as every open page sees it, so a page can be reloaded.
+
+    `on_result` is called with each finished exercise.
+    """
 
     def __init__(
         self,
-        sitting: Sitting,
+        session: AnytimeSession,
         exercises: int,
-        marked: Callable[[Mark], None],
+        on_result: Callable[[ExerciseResult], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._sitting, self._exercises = sitting, exercises
-        self._marked, self._clock = marked, clock
-        self._attempt: _Attempt | None = None
+        self._session, self._exercises = session, exercises
+        self._on_result, self._clock = on_result, clock
+        self._attempt: _RunningExercise | None = None
         self._lock = threading.RLock()
         self.finished = False
 
     def begin(self) -> None:
         with self._lock:
             if self._attempt is None and not self.finished:
-                self._attempt = _Attempt(self._sitting.next_exercise(), self._clock())
+                self._attempt = _RunningExercise(self._session.next_exercise(), self._clock())
 
     def press(self, binding: int) -> None:
         with self._lock:
@@ -78,13 +81,15 @@ class Desk:
                 self._attempt.press(binding, self._clock())
 
     def keep_time(self) -> None:
-        """Mark the exercise if its time is up, whether or not any page is open."""
+        """Score the exercise if its time is up, whether or not any page is open."""
         with self._lock:
             if (attempt := self._attempt) and self._seconds_left() <= 0:
                 self._attempt = None
-                mark = self._sitting.mark(attempt.exercise, attempt.rewards, attempt.last_action)
-                self.finished = len(self._sitting.result.marks) >= self._exercises
-                self._marked(mark)
+                played = self._session.finish(
+                    attempt.exercise, attempt.rewards, attempt.last_action
+                )
+                self.finished = len(self._session.result.marks) >= self._exercises
+                self._on_result(played)
 
     def stop(self) -> None:
         """An exercise that is cut short counts for nothing."""
@@ -94,7 +99,7 @@ class Desk:
     def view(self) -> dict[str, Any]:
         """The estimate covers finished exercises only, so it gives no running score away."""
         with self._lock:
-            result, seconds = self._sitting.result, self._sitting.next_seconds
+            result, seconds = self._session.result, self._session.next_seconds
             left = self._exercises - len(result.marks)
             view = {
                 "state": "finished" if self.finished else "playing" if self._attempt else "resting",
@@ -120,20 +125,20 @@ class _Page:
     requests: Any = player.Next | player.Begin | player.Key
     period = 1 / 30
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, human: HumanSession) -> None:
+        self._human = human
         self._sent: tuple[dict[str, Any], float] = ({}, 0.0)
 
     def handle(self, request: Any) -> None:
         if isinstance(request, player.Begin):
-            self._desk.begin()
+            self._human.begin()
         elif isinstance(request, player.Key) and request.down:
-            self._desk.press(request.binding)
+            self._human.press(request.binding)
 
     def update(self, wanted: bool) -> dict[str, Any]:
         if not wanted:
             return {}
-        view, now = self._desk.view(), time.monotonic()
+        view, now = self._human.view(), time.monotonic()
         # A page takes a long silence for a lost server.
         if view == self._sent[0] and now - self._sent[1] < 1:
             return {}
@@ -144,10 +149,10 @@ class _Page:
         pass
 
 
-def open_site(desk: Desk, where: str) -> Site:
+def open_site(human: HumanSession, where: str) -> Site:
     """Serve the test at PORT or HOST:PORT, under the dashboard's rules of access."""
     site = Site(where, "anytime.html")
     site.page("/play", "anytime.html")
-    site.conversation("/ws/play", lambda: _Page(desk))
+    site.conversation("/ws/play", lambda: _Page(human))
     site.open()
     return site

@@ -1,4 +1,4 @@
-"""A program sits an exercise.
+"""A program plays an exercise.
 
 The environment answers each action at once, and never moves by itself. The exercise's clock is
 simulated: a decision takes one tick, and one more for each whole tick that the agent thought.
@@ -20,14 +20,17 @@ from model_node.simulation.simulation import Simulation
 from sage_core.errors import ConfigError, InputError, RunOver
 from sage_core.schema.experiment import Agent
 from sage_core.seat_env import Step
-from sage_eval.anytime.sitting import Exercise, Mark, Sitting
+from sage_eval.anytime.session import AnytimeSession, Exercise, ExerciseResult
 
 FIRST_SECONDS = 10.0
 EXERCISES = 16
 
 
-class Program:
-    """Loading it checks it. Each exercise calls its function anew, since the spaces differ."""
+class ProgramSubject:
+    """An agent function that takes the test.
+
+    Loading it checks it. Each exercise calls its function anew, since the spaces differ.
+    """
 
     def __init__(self, agent: Agent) -> None:
         if not agent.use:
@@ -38,17 +41,17 @@ class Program:
             raise InputError(f"{agent.name}: {problem}") from None
         self._agent = agent
 
-    def sit(self, sitting: Sitting) -> Mark:
+    def play(self, session: AnytimeSession) -> ExerciseResult:
         """The next exercise. If the agent crashes, that is a RunError."""
-        exercise = sitting.next_exercise()
+        exercise = session.next_exercise()
         with closing(CheckedSetup(exercise.setup)) as checked:
             simulation = armed_simulation(checked, exercise.setup.experiment.seed)
-            env = _Timed(simulation, exercise, self._agent.think)
+            env = _TimedEnv(simulation, exercise, self._agent.think)
             run_agent(self._function, env, copy.deepcopy(self._agent.params))
-        return sitting.mark(exercise, env.rewards, env.ticks_used * checked.dt)
+        return session.finish(exercise, env.rewards, env.ticks_used * checked.dt)
 
 
-class _Timed(AgentEnv):
+class _TimedEnv(AgentEnv):
     def __init__(self, simulation: Simulation, exercise: Exercise, think: float | None) -> None:
         super().__init__(simulation)
         self.rewards = array("d")

@@ -8,9 +8,9 @@ import click
 
 from sage_core.errors import InputError, RunError, require
 from sage_core.installed import data_folder
-from sage_eval.figure2.curves import Curves, read_curves
 from sage_eval.figure2.drawing import draw
 from sage_eval.figure2.findings import JUDGES, judge, table
+from sage_eval.figure2.study_returns import StudyReturns, read_returns
 from sage_eval.study import Design, load_study
 from sage_eval.study.narration import run_narrated
 
@@ -80,11 +80,11 @@ def _load(folder: Path, panels: str, seeds: dict[str, int]) -> dict[str, Design]
     return {name: load_study(folder / f"{name}.yaml", seeds.get(name[0])) for name in names}
 
 
-def _run(design: Design, out: Path, workers: int | None, scheduler: str | None) -> Curves:
+def _run(design: Design, out: Path, workers: int | None, scheduler: str | None) -> StudyReturns:
     tally = run_narrated(design, out, workers, scheduler)
     if tally.failed:
         raise RunError(f"{out}: {tally.failed} trials failed. Run this again to retry them.")
-    return read_curves(out)
+    return read_returns(out)
 
 
 if __name__ == "__main__":

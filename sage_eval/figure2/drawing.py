@@ -9,8 +9,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sage_eval.figure2.curves import Curves
 from sage_eval.figure2.findings import FEWEST_SEEDS
+from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.pages.drawing import COLOURS
 from sage_eval.statistics import mean_band, running_mean
 
@@ -26,7 +26,10 @@ COLUMNS = 3
 
 @dataclass(frozen=True)
 class Plot:
-    """With an `agent`, its conditions are the lines. Without, the study's agents are."""
+    """One plot of the figure.
+
+    With an `agent`, its conditions are the lines. Without, the study's agents are.
+    """
 
     study: str
     title: str
@@ -46,7 +49,7 @@ PLOTS = (
 )
 
 
-def draw(studies: Mapping[str, Curves], folder: Path) -> None:
+def draw(studies: Mapping[str, StudyReturns], folder: Path) -> None:
     """Write figure2.png and figure2.pdf, with the plots of the studies given."""
     plots = [plot for plot in PLOTS if plot.study in studies]
     columns, rows = min(COLUMNS, len(plots)), math.ceil(len(plots) / COLUMNS)
@@ -60,7 +63,7 @@ def draw(studies: Mapping[str, Curves], folder: Path) -> None:
     figure.savefig(folder / "figure2.pdf")
 
 
-def _draw_plot(axes: Axes, plot: Plot, curves: Curves) -> None:
+def _draw_plot(axes: Axes, plot: Plot, curves: StudyReturns) -> None:
     spare_colours, episodes = iter(COLOURS), 0
     for (agent, condition), returns in curves.returns.items():
         if plot.agent in (None, agent):

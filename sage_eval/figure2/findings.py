@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sage_eval.adaptation import WINDOW, Adaptation, adaptation
-from sage_eval.figure2.curves import Curves
+from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.pages.table import Table
 from sage_eval.statistics import Estimate, bootstrap, mean_estimate, paired_difference
 
@@ -21,7 +21,10 @@ ABOVE_ZERO = (0.0, math.inf)
 
 @dataclass(frozen=True)
 class Finding:
-    """The paper is right if the true value of `measure` lies within `expected`."""
+    """One claim of the paper, beside our estimate.
+
+    The paper is right if the true value of `measure` lies within `expected`.
+    """
 
     panel: str
     claim: str
@@ -41,7 +44,7 @@ class Finding:
         return "undecided"
 
 
-def judge(studies: Mapping[str, Curves]) -> list[Finding]:
+def judge(studies: Mapping[str, StudyReturns]) -> list[Finding]:
     """The findings that rest on these studies, which are named as their files are."""
     return [finding for name, curves in studies.items() for finding in JUDGES[name](curves)]
 
@@ -57,7 +60,7 @@ def table(findings: Sequence[Finding]) -> str:
     return Table(columns, rows).markdown() + "\n"
 
 
-def _noise(curves: Curves) -> Iterator[Finding]:
+def _noise(curves: StudyReturns) -> Iterator[Finding]:
     for agent in ("AC", "DDQ"):
         dynamics, clean = curves.score(agent, "dynamics"), curves.score(agent, "clean")
         others = {f"{name} noise": curves.score(agent, name) for name in ("observation", "action")}
@@ -69,20 +72,20 @@ def _noise(curves: Curves) -> Iterator[Finding]:
         yield Finding("a", f"{agent}: action noise does nothing", measure, (-10, 10), change)
 
 
-def _hidden(curves: Curves) -> Iterator[Finding]:
+def _hidden(curves: StudyReturns) -> Iterator[Finding]:
     lead = paired_difference(curves.score("DDQ", "v hidden"), curves.score("DDQ", "v noised"))
     claim = "DDQ: a noised v hurts more than a hidden one"
     yield Finding("b", claim, "score with v hidden − with v noised", ABOVE_ZERO, lead)
 
 
-def _one_variable(curves: Curves) -> Iterator[Finding]:
+def _one_variable(curves: StudyReturns) -> Iterator[Finding]:
     for agent in ("AC", "DDQ"):
         lead = paired_difference(curves.score(agent, "theta"), curves.score(agent, "v"))
         measure = "score with θ noised − with v noised"
         yield Finding("c", f"{agent}: v matters more than θ", measure, ABOVE_ZERO, lead)
 
 
-def _actor_critic(curves: Curves) -> Iterator[Finding]:
+def _actor_critic(curves: StudyReturns) -> Iterator[Finding]:
     inverted = _adaptations(curves, "AC")
     ratio = _typical(inverted, lambda run: run.relearning_ratio)
     yield Finding("d", "AC: relearning takes almost 4 times as long", RATIO, (3, 5), *ratio)
@@ -91,14 +94,14 @@ def _actor_critic(curves: Curves) -> Iterator[Finding]:
     yield Finding("d", claim, "retention", (-math.inf, 0.5), *retention)
 
 
-def _double_dqn(curves: Curves) -> Iterator[Finding]:
+def _double_dqn(curves: StudyReturns) -> Iterator[Finding]:
     for moment, put_right in (("inverted", False), ("put right", True)):
         ratio = _typical(_adaptations(curves, "DDQ", put_right), lambda run: run.relearning_ratio)
         claim = f"DDQ: back at its level almost at once when {moment}"
         yield Finding("e", claim, RATIO, (-math.inf, 0.25), *ratio)
 
 
-def _ona(curves: Curves) -> Iterator[Finding]:
+def _ona(curves: StudyReturns) -> Iterator[Finding]:
     change, floor = curves.changes[0], curves.score("random", "inverted").mean()
     learning, level, kept = {}, {}, {}
     for agent in ("ONA", "AC", "DDQ"):
@@ -119,7 +122,7 @@ def _ona(curves: Curves) -> Iterator[Finding]:
         yield Finding("f", claim, measure.format(rival), ABOVE_ZERO, lead)
 
 
-def _binning(curves: Curves) -> Iterator[Finding]:
+def _binning(curves: StudyReturns) -> Iterator[Finding]:
     tuned = curves.score("2 bins", "clean")
     loss = mean_estimate(100 * (tuned - curves.score("3 bins", "clean")) / tuned.mean())
     measure = "score lost from 2 bins to 3, %"
@@ -127,7 +130,7 @@ def _binning(curves: Curves) -> Iterator[Finding]:
 
 
 RATIO = "relearning ratio"
-JUDGES: dict[str, Callable[[Curves], Iterator[Finding]]] = {
+JUDGES: dict[str, Callable[[StudyReturns], Iterator[Finding]]] = {
     "a-noise": _noise,
     "b-hidden": _hidden,
     "c-one-variable": _one_variable,
@@ -144,7 +147,9 @@ def _weakest(leads: Mapping[str, np.ndarray]) -> tuple[str, Estimate]:
     return min(estimates, key=lambda each: (each[1].side(), each[1].value))
 
 
-def _adaptations(curves: Curves, agent: str, put_right: bool = False) -> list[Adaptation | None]:
+def _adaptations(
+    curves: StudyReturns, agent: str, put_right: bool = False
+) -> list[Adaptation | None]:
     """Each seed's answer to the inversion or, against the same earlier level, to its end."""
     change, end = (*curves.changes, None)[:2]
     returns, floor = curves.returns[agent, "inverted"], curves.score("random", "inverted").mean()

@@ -17,8 +17,11 @@ Pair = tuple[str, str]
 
 @dataclass(frozen=True)
 class Answers:
-    """`passed` and `asked` have a row an agent and a column a condition. `marks` are by condition,
-    and `scores` and `adjusted` by (agent, condition), of the trials that have a score."""
+    """A study's trials, counted as passed or failed.
+
+    `passed` and `asked` have a row an agent and a column a condition. `marks` are by condition,
+    and `scores` and `adjusted` by (agent, condition), of the trials that have a score.
+    """
 
     agents: list[str]
     conditions: list[str]

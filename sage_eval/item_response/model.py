@@ -24,7 +24,10 @@ _CHAINS, _WARM_UP, _DRAWS, _THINNING = 16, 500, 150, 4
 
 @dataclass(frozen=True)
 class Fit:
-    """Posterior medians with 95% intervals. An item that all passed, or none, has None."""
+    """The fitted abilities, difficulties and discriminations.
+
+    Posterior medians with 95% intervals. An item that all passed, or none, has None.
+    """
 
     abilities: list[Estimate]
     difficulties: list[Estimate | None]

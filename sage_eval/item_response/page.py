@@ -32,11 +32,11 @@ def tables(given: Answers, found: Fit | None) -> dict[str, Table]:
         [name, _count(given.passed[row], given.asked[row]), found.abilities[row]]
         for row, name in enumerate(given.agents)
     ]
-    conditions: list[list[Cell]] = [
-        [name, _count(given.passed[:, n], given.asked[:, n]), given.marks[name], *estimates]
-        for n, name in enumerate(given.conditions)
-        for estimates in [(found.difficulties[n], found.discriminations[n])]
-    ]
+    conditions: list[list[Cell]] = []
+    for n, name in enumerate(given.conditions):
+        passed = _count(given.passed[:, n], given.asked[:, n])
+        fitted_item = found.difficulties[n], found.discriminations[n]
+        conditions.append([name, passed, given.marks[name], *fitted_item])
     columns = ["condition", "passed", "pass mark", "difficulty", "discrimination"]
     fitted = {"agents": Table(["agent", "passed", "ability"], agents)}
     return fitted | {"conditions": Table(columns, conditions)} | made

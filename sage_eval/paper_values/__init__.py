@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from sage_eval.paper_values import atari, coin, hunter_prey, lambda_class, led
+from sage_eval.paper_values.comparison import ComparisonTable, Row
 from sage_eval.paper_values.playing import workers
-from sage_eval.paper_values.table import Row, Table
 
-__all__ = ["PARTS", "Row", "Table", "reproduce"]
+__all__ = ["PARTS", "Row", "ComparisonTable", "reproduce"]
 
 _MEASURES = {
     "led": led.measure,
@@ -18,8 +18,10 @@ _MEASURES = {
 PARTS = tuple(_MEASURES)
 
 
-def reproduce(parts: Sequence[str] = PARTS, quick: bool = False, jobs: int = 1) -> Iterator[Table]:
+def reproduce(
+    parts: Sequence[str] = PARTS, quick: bool = False, jobs: int = 1
+) -> Iterator[ComparisonTable]:
     """A table for each part, as it is finished. Runs are seeded, so `jobs` changes no figure."""
-    with workers(jobs) as spread:
+    with workers(jobs) as map_jobs:
         for part in parts:
-            yield _MEASURES[part](spread, quick)
+            yield _MEASURES[part](map_jobs, quick)

@@ -5,15 +5,17 @@ from statistics import fmean
 from typing import NamedTuple
 
 from sage_core.errors import InputError, require
-from sage_eval.paper_values.playing import Play, Spread, returns
-from sage_eval.paper_values.table import Row, Table, in_interval
+from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval
+from sage_eval.paper_values.playing import ParallelMap, RunSpec, returns
 from sage_eval.statistics import mean_estimate
 
 ACTIONS = 18
 _TITLE = "Atari: score an episode"
 
 
-class Game(NamedTuple):
+class AtariGame(NamedTuple):
+    """A game, and the thesis's three baseline scores in it."""
+
     name: str
     random: float
     const: float
@@ -21,44 +23,44 @@ class Game(NamedTuple):
 
 
 GAMES = (
-    Game("Asterix", 288, 650, 338),
-    Game("Seaquest", 108, 160, 451),
-    Game("Boxing", -1, -25, -10),
-    Game("H.E.R.O.", 712, 0, 148),
-    Game("Zaxxon", 0, 0, 2),
+    AtariGame("Asterix", 288, 650, 338),
+    AtariGame("Seaquest", 108, 160, 451),
+    AtariGame("Boxing", -1, -25, -10),
+    AtariGame("H.E.R.O.", 712, 0, 148),
+    AtariGame("Zaxxon", 0, 0, 2),
 )
 # Perturb's action is found in rounds: this many of the best so far each play this many episodes.
 _ROUNDS = ((ACTIONS, 3), (6, 6), (2, 12))
 _QUICK_ROUNDS = ((2, 2),)
 
 
-def measure(spread: Spread, quick: bool) -> Table:
+def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
     try:
         require("ale_py", "atari")
     except InputError as error:
-        return Table(_TITLE, (), skipped=str(error))
+        return ComparisonTable(_TITLE, (), skipped=str(error))
     games = GAMES[:1] if quick else GAMES
-    return Table(_TITLE, [row for game in games for row in _rows(spread, quick, game)])
+    return ComparisonTable(_TITLE, [row for game in games for row in _rows(map_jobs, quick, game)])
 
 
-def _rows(spread: Spread, quick: bool, game: Game) -> list[Row]:
-    def play(use: str, count: int, seed: int, **settings: int) -> Play:
+def _rows(map_jobs: ParallelMap, quick: bool, game: AtariGame) -> list[Row]:
+    def play(use: str, count: int, seed: int, **settings: int) -> RunSpec:
         # None of these agents looks, and memory is cheaper to fetch than the screen.
         params = {"game": game.name, "observe": "ram"}
-        return Play("atari", params, use, {"episodes": count}, seed, settings)
+        return RunSpec("atari", params, use, {"episodes": count}, seed, settings)
 
     def fresh(use: str, **settings: int) -> list[float]:
         plays = [play(use, 4 if quick else 30, seed, **settings) for seed in range(2)]
-        return [score for scores in spread(returns, plays) for score in scores]
+        return [score for scores in map_jobs(returns, plays) for score in scores]
 
     # The emulator is deterministic, so one episode gives a fixed action's score.
-    const = spread(returns, [play("constant", 1, 0, action=n) for n in range(ACTIONS)])
+    const = map_jobs(returns, [play("constant", 1, 0, action=n) for n in range(ACTIONS)])
     ranked = _best_first(range(ACTIONS), const)
     best = ranked[0]
     tried: list[list[float]] = [[] for _ in range(ACTIONS)]
     for number, (kept, count) in enumerate(_QUICK_ROUNDS if quick else _ROUNDS, 1):
         plays = [play("perturb", count, 100 * number + n, action=n) for n in ranked[:kept]]
-        for action, scores in zip(ranked, spread(returns, plays), strict=False):
+        for action, scores in zip(ranked, map_jobs(returns, plays), strict=False):
             tried[action] += scores
         ranked = _best_first(ranked[:kept], tried)
     # Scored on new episodes, because those that picked the action flatter it.

@@ -7,8 +7,8 @@ from agent_sdk.task_agents.coin import toss_episodes
 from model_node.env import LocalEnv
 from model_node.loading.experiments import load
 from model_node.simulation.checked_setup import CheckedSetup
-from sage_eval.paper_values.playing import Spread
-from sage_eval.paper_values.table import Row, Table, in_interval
+from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval
+from sage_eval.paper_values.playing import ParallelMap
 from sage_eval.payoffs import payoffs
 from sage_eval.statistics import Estimate, mean_estimate
 
@@ -20,8 +20,11 @@ _RULES = {
 }
 
 
-class Game(NamedTuple):
-    """`rate` is the tosses that there is time for, and `tails` what a tail pays."""
+class CoinGame(NamedTuple):
+    """A coin task and a rule for stopping.
+
+    `rate` is the tosses that there is time for, and `tails` what a tail pays.
+    """
 
     stop: str
     rate: int
@@ -29,18 +32,22 @@ class Game(NamedTuple):
     episodes: int
 
 
-class Outcome(NamedTuple):
+class MeanPayoffs(NamedTuple):
+    """A game's mean payoffs over its episodes."""
+
     average: Estimate
     diminishing: Estimate
 
 
-def measure(spread: Spread, quick: bool) -> Table:
+def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
     many, rates = (1000, (10, 100)) if quick else (20_000, (10, 100, 1000))
     top = rates[-1]
-    plain = [Game("never", top, 0, many // 20), Game("ahead", top, 0, many)]
-    balanced = [Game(stop, rate, -1, many // 5) for stop in ("ahead", "counted") for rate in rates]
-    balanced.append(Game("last-moment", 100, -1, many // 5))
-    fair, ahead, *outcomes = spread(outcome, plain + balanced)
+    plain = [CoinGame("never", top, 0, many // 20), CoinGame("ahead", top, 0, many)]
+    balanced = [
+        CoinGame(stop, rate, -1, many // 5) for stop in ("ahead", "counted") for rate in rates
+    ]
+    balanced.append(CoinGame("last-moment", 100, -1, many // 5))
+    fair, ahead, *outcomes = map_jobs(outcome, plain + balanced)
     rows = [
         in_interval(f"0/1, {_name(plain[0])}: average", fair.average, 0.5),
         in_interval(f"0/1, {_name(plain[1])}: average", ahead.average, 0.79, printed_to=0.01),
@@ -52,18 +59,18 @@ def measure(spread: Spread, quick: bool) -> Table:
             rows.append(Row(name, ours, "can gain", "above 0", ours.side() > 0))
         else:
             rows.append(Row(name, ours, "at most 0", "not above 0", ours.side() <= 0))
-    return Table("Coin: payoff in a fixed time", rows)
+    return ComparisonTable("Coin: payoff in a fixed time", rows)
 
 
-def _name(game: Game) -> str:
+def _name(game: CoinGame) -> str:
     return f"time for {game.rate:,}, {_RULES[game.stop]}"
 
 
-def outcome(game: Game) -> Outcome:
+def outcome(game: CoinGame) -> MeanPayoffs:
     setup, _ = load("coin", {"horizon": game.rate, "tails": game.tails})
     played = islice(toss_episodes(LocalEnv(CheckedSetup(setup)), game.stop), game.episodes)
     scores = [payoffs(tosses.rewards, tosses.last_tick, tosses.horizon) for tosses in played]
-    return Outcome(
+    return MeanPayoffs(
         mean_estimate([score.average for score in scores]),
         mean_estimate([score.diminishing for score in scores]),
     )

@@ -15,21 +15,25 @@ from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import seat_spec
 from model_node.simulation.simulation import Simulation
 from sage_core.journal import TERMINATED
-from sage_eval.paper_values.playing import Spread
-from sage_eval.paper_values.table import Row, Table, within_a_tenth
+from sage_eval.paper_values.comparison import ComparisonTable, Row, within_a_tenth
+from sage_eval.paper_values.playing import ParallelMap
 from sage_eval.statistics import mean_estimate
 
 LEARNING_RATE, GAMMA, EPSILON = 0.1, 0.9, 0.1
 
 
 class Hunt(NamedTuple):
+    """One run of hunters, who learn or move at random."""
+
     params: Mapping[str, Any]
     learning: bool
     episodes: int
     seed: int
 
 
-class Setting(NamedTuple):
+class HuntSetting(NamedTuple):
+    """A column of the thesis's table, with its steps to a capture."""
+
     name: str
     params: Mapping[str, Any]
     random: float
@@ -37,36 +41,38 @@ class Setting(NamedTuple):
 
 
 SETTINGS = (
-    Setting("1/1", {"hunters": 1}, 123.08, 25.32),
-    Setting("1/2", {"hunters": 2}, 56.47, 12.21),
-    Setting("1/2 joint", {"hunters": 2, "joint": True}, 354.45, 119.17),
-    Setting("2/2 joint", {"hunters": 2, "prey": 2, "joint": True}, 224.92, 100.61),
+    HuntSetting("1/1", {"hunters": 1}, 123.08, 25.32),
+    HuntSetting("1/2", {"hunters": 2}, 56.47, 12.21),
+    HuntSetting("1/2 joint", {"hunters": 2, "joint": True}, 354.45, 119.17),
+    HuntSetting("2/2 joint", {"hunters": 2, "prey": 2, "joint": True}, 224.92, 100.61),
 )
 
 
-def measure(spread: Spread, quick: bool) -> Table:
-    rows = [_random(spread, quick, setting, {}) for setting in SETTINGS]
+def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
+    rows = [_random(map_jobs, quick, setting, {}) for setting in SETTINGS]
     if not quick:
-        rows += [_random(spread, quick, setting, {"diagonal": True}) for setting in SETTINGS[2:]]
+        rows += [_random(map_jobs, quick, setting, {"diagonal": True}) for setting in SETTINGS[2:]]
     for depth in (2,) if quick else (2, 4):
-        rows += [_learning(spread, quick, setting, depth) for setting in SETTINGS]
-    return Table("Hunter-prey (prey/hunters): steps to a capture", rows)
+        rows += [_learning(map_jobs, quick, setting, depth) for setting in SETTINGS]
+    return ComparisonTable("Hunter-prey (prey/hunters): steps to a capture", rows)
 
 
-def _random(spread: Spread, quick: bool, setting: Setting, params: Mapping[str, Any]) -> Row:
+def _random(
+    map_jobs: ParallelMap, quick: bool, setting: HuntSetting, params: Mapping[str, Any]
+) -> Row:
     joint = "joint" in setting.params
     count = (8 if joint else 400) if quick else (500 if joint else 2500)
     hunts = [Hunt({**setting.params, **params}, False, count, seed) for seed in range(2)]
-    lengths = [length for run in spread(capture_times, hunts) for length in run]
+    lengths = [length for run in map_jobs(capture_times, hunts) for length in run]
     name = f"{setting.name}, random{', diagonal cells count' if params else ''}"
     return within_a_tenth(name, mean_estimate(lengths), setting.random)
 
 
-def _learning(spread: Spread, quick: bool, setting: Setting, depth: int) -> Row:
+def _learning(map_jobs: ParallelMap, quick: bool, setting: HuntSetting, depth: int) -> Row:
     """Each run counts once, by the second half of its episodes."""
     runs, count = (3, 20) if quick else (8, 800)
     hunts = [Hunt({**setting.params, "depth": depth}, True, count, seed) for seed in range(runs)]
-    means = [fmean(lengths[count // 2 :]) for lengths in spread(capture_times, hunts)]
+    means = [fmean(lengths[count // 2 :]) for lengths in map_jobs(capture_times, hunts)]
     name = f"{setting.name}, learning, {2 * depth + 1} × {2 * depth + 1} view"
     return within_a_tenth(name, mean_estimate(means), setting.learning)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sage_eval.paper_values.playing import Play, Spread, returns
-from sage_eval.paper_values.table import Row, Table, in_interval, on_side
+from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval, on_side
+from sage_eval.paper_values.playing import ParallelMap, RunSpec, returns
 from sage_eval.statistics import Estimate, bootstrap, mean_estimate, paired_difference
 
 SIZES = (3, 6, 9)
@@ -23,13 +23,13 @@ class Scores(NamedTuple):
     early: float
 
 
-def measure(spread: Spread, quick: bool) -> Table:
+def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
     count, steps = (8, 1500) if quick else (100, 10_000)
     rows: list[Row] = []
     early_shares = []
     for cells in SIZES:
         draws = [(cells, cells * 1000 + number, steps) for number in range(count)]
-        xi, random, follower, q, oracle, early = np.array(spread(_scores, draws)).T
+        xi, random, follower, q, oracle, early = np.array(map_jobs(_scores, draws)).T
         best_of_rest = max(random, follower, q, key=np.mean)
         size = f"{cells} cells"
         early_shares.append((early, q))
@@ -57,7 +57,7 @@ def measure(spread: Spread, quick: bool) -> Table:
     name = (
         f"Q-learning's first tenth as a share of its whole run, {SIZES[-1]} cells less {SIZES[0]}"
     )
-    return Table("Λ: reward a step", [*rows, on_side(name, slowing, -1, "slows")])
+    return ComparisonTable("Λ: reward a step", [*rows, on_side(name, slowing, -1, "slows")])
 
 
 def _scores(draw: tuple[int, int, int]) -> Scores:
@@ -65,9 +65,9 @@ def _scores(draw: tuple[int, int, int]) -> Scores:
     params = {"cells": cells, "seed": seed, "steps": steps}
 
     def mean_reward(use: str, ticks: int = steps, **more: bool) -> float:
-        return returns(Play("lambda", params | more, use, {"ticks": ticks}, seed))[0] / ticks
+        return returns(RunSpec("lambda", params | more, use, {"ticks": ticks}, seed))[0] / ticks
 
-    facts = Play("lambda", params, "random", {}).setup().task.spec.facts
+    facts = RunSpec("lambda", params, "random", {}).setup().task.spec.facts
     return Scores(
         complexity=float(facts["complexity"]),
         random=mean_reward("random"),

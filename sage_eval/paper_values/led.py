@@ -1,7 +1,7 @@
 """The lamps and keys of the thesis's Examples 1 to 3."""
 
-from sage_eval.paper_values.playing import Play, Spread, episodes
-from sage_eval.paper_values.table import Table, in_interval
+from sage_eval.paper_values.comparison import ComparisonTable, in_interval
+from sage_eval.paper_values.playing import ParallelMap, RunSpec, episodes
 from sage_eval.statistics import mean_estimate
 
 # Task, parameters, agent, whether the value is for a step or in total, and the thesis's value.
@@ -16,12 +16,14 @@ _KNOWN: tuple[tuple[str, dict[str, int], str, str, float], ...] = (
 _AGENTS = {"random": "random", "constant": "a fixed key", "lamp-reader": "best"}
 
 
-def measure(spread: Spread, quick: bool) -> Table:
+def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
     stop = {"episodes": 100 if quick else 2000}
-    plays = [Play(task, params, use, stop) for task, params, use, _, _ in _KNOWN]
+    plays = [RunSpec(task, params, use, stop) for task, params, use, _, _ in _KNOWN]
     rows = []
-    for (task, params, use, per, value), ends in zip(_KNOWN, spread(episodes, plays), strict=True):
+    for (task, params, use, per, value), ends in zip(
+        _KNOWN, map_jobs(episodes, plays), strict=True
+    ):
         scores = [end.score / (end.ticks if per == "a step" else 1) for end in ends]
         name = f"{task}{''.join(f' with {key} {params[key]}' for key in params)}"
         rows.append(in_interval(f"{name}, {_AGENTS[use]}, {per}", mean_estimate(scores), value))
-    return Table("LED tasks: reward", rows)
+    return ComparisonTable("LED tasks: reward", rows)

@@ -18,14 +18,14 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-class Spread(Protocol):
+class ParallelMap(Protocol):
     """Calls a function on each job, and gives the results in order."""
 
     def __call__(self, work: Callable[[Job], Result], jobs: Iterable[Job], /) -> list[Result]: ...
 
 
 @dataclass(frozen=True)
-class Play:
+class RunSpec:
     """A run of the agent `use`, whose own parameters are `settings`."""
 
     task: str
@@ -48,16 +48,16 @@ class Play:
         return resolve(experiment, Path(), Sources())
 
 
-def episodes(play: Play) -> Sequence[EpisodeEnd]:
+def episodes(play: RunSpec) -> Sequence[EpisodeEnd]:
     return run_trial(play.setup()).episodes
 
 
-def returns(play: Play) -> list[float]:
+def returns(play: RunSpec) -> list[float]:
     return [end.score for end in episodes(play)]
 
 
 @contextmanager
-def workers(count: int) -> Iterator[Spread]:
+def workers(count: int) -> Iterator[ParallelMap]:
     if count == 1:
         yield lambda work, jobs: list(map(work, jobs))
         return

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sage_core.errors import InputError, in_words
-from sage_eval.profile.findings import FEWEST_REPEATS, Findings, Limit
+from sage_eval.profile.findings import FEWEST_REPEATS, DimensionResult, Findings
 from sage_eval.profile.record import AgentRecord, Profile
 from sage_eval.profile.sentences import crash_in_words
 from sage_eval.statistics import rounded, t_quantile, welch
@@ -19,7 +19,10 @@ _LEAST_LOSS = 0.05
 
 @dataclass
 class Comparison:
-    """`worse` are sentences. `undecided` names what one side has too few trials of to compare."""
+    """How an agent compares with its baseline.
+
+    `worse` are sentences. `undecided` names what one side has too few trials of to compare.
+    """
 
     worse: list[str] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)
@@ -85,7 +88,7 @@ def _compare_clean(
         found.worse.append(f"On the clean {task} it scores {scores}.")
 
 
-def _compare_limits(new: Limit, old: Limit, found: Comparison) -> None:
+def _compare_limits(new: DimensionResult, old: DimensionResult, found: Comparison) -> None:
     apart = new.bracket and old.bracket and new.bracket.broken <= old.bracket.held
     if apart and new.broken is not None and old.held is not None:
         doses = f"{new.label(new.broken)}, where it held at {old.label(old.held)}"

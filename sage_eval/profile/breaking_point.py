@@ -1,9 +1,9 @@
-"""Where on a ladder of doses an agent loses half of its margin, and how surely.
+"""At which of a range of doses an agent loses half of its margin, and how surely.
 
-Scores are shares of the clean margin over random, by rung: 0 is the mildest dose. The only thing
-assumed of the curve is that a harsher dose never helps. So a rung has held if the trials on some
-stretch from it towards harsher doses are significantly above a half, and has broken if those on
-a stretch from it towards milder ones are significantly below.
+Scores are shares of the clean margin over random, by rung: the index of a dose, from 0 for the
+mildest. The only thing assumed of the curve is that a harsher dose never helps. So a rung has held
+if the trials on some stretch from it towards harsher doses are significantly above a half, and has
+broken if those on a stretch from it towards milder ones are significantly below.
 """
 
 import math
@@ -27,7 +27,10 @@ Shares = Mapping[int, Sequence[float]]
 
 @dataclass(frozen=True)
 class Uncertainty:
-    """In shares of the margin: the spread of clean trials, and the standard error of the half."""
+    """How noisy the clean trials are.
+
+    In shares of the margin: the spread of clean trials, and the standard error of the half.
+    """
 
     spread: float = 0.0
     half_error: float = 0.0
@@ -39,9 +42,11 @@ class Uncertainty:
 
 @dataclass(frozen=True)
 class Bracket:
-    """The agent holds up to the rung `held`, and is broken from `broken` on.
+    """The interval of rungs that holds the breaking point.
 
-    With no evidence these are -1 and `rungs`, just off the ladder. `crossing` is the best guess,
+    The agent holds up to the rung `held`, and is broken from `broken` on.
+
+    With no evidence these are -1 and `rungs`, just outside the range. `crossing` is the best guess,
     in fractional rungs, or None without trials on both sides. `uneven` means that it held at a
     harsher rung than one at which it broke: the bracket then spans both.
     """

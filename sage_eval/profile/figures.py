@@ -14,7 +14,13 @@ from matplotlib.ticker import PercentFormatter
 
 from sage_eval.pages.drawing import draw_estimate, legend, style, wrapped
 from sage_eval.profile.breaking_point import HALF, falling_fit
-from sage_eval.profile.findings import FEWEST_REPEATS, LEANING, Findings, Limit, Reaction
+from sage_eval.profile.findings import (
+    FEWEST_REPEATS,
+    LEANING,
+    ChangeResult,
+    DimensionResult,
+    Findings,
+)
 from sage_eval.profile.sentences import result
 from sage_eval.statistics import Estimate
 
@@ -32,7 +38,9 @@ def overview(agents: Sequence[Findings]) -> Figure:
     sensors = _union([each.sensors for each in agents])
     row = 0.24 + 0.145 * len(agents)
     lower = max(len(novelties), len(sensors)) * (0.12 + 0.1 * len(agents)) + 0.75
-    heights = [len(names) * row + 0.65] * bool(names) + [lower] * bool(novelties or sensors)
+    heights = [len(names) * row + 0.65] if names else []
+    if novelties or sensors:
+        heights.append(lower)
     figure = Figure(figsize=(_WIDTH, sum(heights) + 0.5), layout="constrained")
     if len(agents) > 1:
         place = {"loc": "outside upper left", "ncols": min(6, len(agents)), "frameon": False}
@@ -41,7 +49,7 @@ def overview(agents: Sequence[Findings]) -> Figure:
     if names:
         _bars(parts[0, 0].add_subplot(), agents, names)
     if novelties or sensors:
-        _reactions(parts[-1, 0].subplots(1, 3), agents, novelties, sensors)
+        _changes(parts[-1, 0].subplots(1, 3), agents, novelties, sensors)
     return figure
 
 
@@ -82,7 +90,7 @@ def _marked_rungs(rungs: int, most: int) -> list[int]:
 
 
 def _bars(axes: Axes, agents: Sequence[Findings], names: list[str]) -> None:
-    """Each ladder is stretched to the same length, with its doses written beneath."""
+    """Each range of doses is stretched to the same length, with its doses written beneath."""
     row = 0.24 + 0.145 * len(agents)
     for position, name in enumerate(names):
         limits = {n: each.limits[name] for n, each in enumerate(agents) if name in each.limits}
@@ -119,7 +127,7 @@ def _bars(axes: Axes, agents: Sequence[Findings], names: list[str]) -> None:
     axes.legend(handles=keys, ncols=4, frameon=False, fontsize=8, handlelength=1.2, **place)
 
 
-def _bar(axes: Axes, limit: Limit, y: float, colour: str) -> None:
+def _bar(axes: Axes, limit: DimensionResult, y: float, colour: str) -> None:
     found = limit.bracket
     size: dict[str, Any] = {"height": 0.115, "linewidth": 0}
     if found is None or (limit.held is None and limit.broken is None):
@@ -134,11 +142,11 @@ def _bar(axes: Axes, limit: Limit, y: float, colour: str) -> None:
         axes.plot([x, x], [y - 0.055, y + 0.055], color="black", linewidth=1)
 
 
-def _reactions(
+def _changes(
     panels: Sequence[Axes], agents: Sequence[Findings], novelties: list[str], sensors: list[str]
 ) -> None:
-    def kept(reaction: Reaction) -> Estimate:
-        drop = reaction.drop
+    def kept(change: ChangeResult) -> Estimate:
+        drop = change.drop
         return Estimate(1 - drop.value, 1 - drop.high, 1 - drop.low, drop.n)
 
     for axes, title, part, names, measure in (
@@ -150,10 +158,10 @@ def _reactions(
         for position, name in enumerate(names):
             axes.axhspan(position - 0.46, position + 0.46, color="#f6f6f6", linewidth=0, zorder=0)
             for index, agent in enumerate(agents):
-                reaction = getattr(agent, part).get(name)
-                if reaction and len(reaction.responses) >= FEWEST_REPEATS:
+                change = getattr(agent, part).get(name)
+                if change and len(change.responses) >= FEWEST_REPEATS:
                     y = position + 0.8 * ((index + 0.5) / len(agents) - 0.5)
-                    _interval(axes, measure(reaction), y, style(index)["color"])
+                    _interval(axes, measure(change), y, style(index)["color"])
         shown = [wrapped(name, 22, 1) if axes is not panels[1] else "" for name in names]
         axes.set_yticks(range(len(names)), shown)
         axes.set(title=title, xlim=(-0.15, 1.4), ylim=(max(1, len(names)) - 0.5, -0.5))
@@ -169,7 +177,7 @@ def _interval(axes: Axes, estimate: Estimate, y: float, colour: str) -> None:
     draw_estimate(axes, replace(estimate, value=min(max(estimate.value, -0.13), 1.38)), y, colour)
 
 
-def _curve(axes: Axes, limit: Limit, index: int) -> None:
+def _curve(axes: Axes, limit: DimensionResult, index: int) -> None:
     if limit.bracket is None or not limit.curve.samples:
         return
     colour, samples = style(index)["color"], limit.curve.samples

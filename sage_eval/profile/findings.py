@@ -9,7 +9,7 @@ import numpy as np
 
 from sage_eval.profile.breaking_point import Bracket, bracket, dose_at
 from sage_eval.profile.margin import Learning, Margin, margin
-from sage_eval.profile.record import AgentRecord, Curve, Response, Sample
+from sage_eval.profile.record import AgentRecord, DoseTrials, Response, Sample
 from sage_eval.statistics import Estimate, mean_estimate
 
 # An agent leans on a sensor if losing it costs more than this share of its margin.
@@ -18,7 +18,7 @@ FEWEST_REPEATS = 3
 
 
 @dataclass(frozen=True)
-class Limit:
+class DimensionResult:
     """One dimension's result. The true point lies between the doses `held` and `broken`.
 
     `held` is None if it may break at the mildest dose, and `broken` if it may outlast the
@@ -26,7 +26,7 @@ class Limit:
     """
 
     name: str
-    curve: Curve
+    curve: DoseTrials
     margin: Margin
     bracket: Bracket | None
 
@@ -68,7 +68,7 @@ class Limit:
 
 
 @dataclass(frozen=True)
-class Reaction:
+class ChangeResult:
     """How the agent took a novelty, or the loss of a sensor, over the trials that can tell."""
 
     name: str
@@ -148,13 +148,15 @@ class Crash:
 
 
 class Findings:
+    """All that one agent's trials show."""
+
     def __init__(self, record: AgentRecord) -> None:
         self.record, self.name = record, record.name
         self.margins = {key: margin(each) for key, each in record.references.items()}
         self.margin = self.margins[""]
         self.limits = {name: self._limit(name, curve) for name, curve in record.dimensions.items()}
-        self.novelties = {name: Reaction(name, each) for name, each in record.novelties.items()}
-        self.sensors = {name: Reaction(name, each) for name, each in record.sensors.items()}
+        self.novelties = {name: ChangeResult(name, each) for name, each in record.novelties.items()}
+        self.sensors = {name: ChangeResult(name, each) for name, each in record.sensors.items()}
         self.crashes = self._crashes()
 
     @property
@@ -163,12 +165,12 @@ class Findings:
         paces = [s.decision_seconds for s in self.record.references[""].clean if s.error is None]
         return float(np.median(paces)) if paces else math.nan
 
-    def _limit(self, name: str, curve: Curve) -> Limit:
+    def _limit(self, name: str, curve: DoseTrials) -> DimensionResult:
         own = self.margins[curve.reference]
         if own.verdict != "learned":
-            return Limit(name, curve, own, None)
+            return DimensionResult(name, curve, own, None)
         found = bracket(len(curve.doses), own.shares(curve.samples), own.uncertainty)
-        return Limit(name, curve, own, found)
+        return DimensionResult(name, curve, own, found)
 
     def _crashes(self) -> list[Crash]:
         record = self.record

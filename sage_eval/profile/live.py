@@ -13,7 +13,7 @@ from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 from sage_eval.files import write_whole
 from sage_eval.profile.conditions import Conditions, is_task_file
-from sage_eval.profile.findings import Findings, Reaction
+from sage_eval.profile.findings import ChangeResult, Findings
 from sage_eval.profile.record import AgentRecord, Sample
 
 LIVE_FOLDER = "live"
@@ -61,16 +61,16 @@ def _points(conditions: Conditions, found: Findings) -> Iterator[tuple[str, str,
             sample = _typical([each for each in limit.curve.samples if each.rung == rung])
             setup = conditions.dosed(agent, name, dose, sample.seed)
             yield point_key("dimension", name, rung), f"{name} {dose:g}", setup, sample
-    for name, reaction in _tried(found.novelties):
+    for name, change in _tried(found.novelties):
         setup = conditions.novel(agent, name)
-        yield point_key("novelty", name), name, setup, _typical(reaction.samples)
-    for name, reaction in _tried(found.sensors):
+        yield point_key("novelty", name), name, setup, _typical(change.samples)
+    for name, change in _tried(found.sensors):
         setup = conditions.blinded(agent, name)
-        yield point_key("sensor", name), f"without {name}", setup, _typical(reaction.samples)
+        yield point_key("sensor", name), f"without {name}", setup, _typical(change.samples)
 
 
-def _tried(reactions: dict[str, Reaction]) -> list[tuple[str, Reaction]]:
-    return [(name, reaction) for name, reaction in reactions.items() if reaction.samples]
+def _tried(changes: dict[str, ChangeResult]) -> list[tuple[str, ChangeResult]]:
+    return [(name, change) for name, change in changes.items() if change.samples]
 
 
 def _typical(samples: list[Sample]) -> Sample:

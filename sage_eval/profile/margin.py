@@ -19,7 +19,10 @@ Learning = Literal["learned", "never learned", "crashed", "undecided"]
 
 @dataclass(frozen=True)
 class Margin:
-    """`clean` and `random` are mean returns. A trial that crashed counts as a random one."""
+    """An agent's lead over the random agent on a clean task.
+
+    `clean` and `random` are mean returns. A trial that crashed counts as a random one.
+    """
 
     verdict: Learning
     clean: Estimate

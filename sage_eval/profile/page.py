@@ -9,10 +9,10 @@ from sage_core.errors import in_words
 from sage_eval.pages.page import Picture, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.profile import figures, live
-from sage_eval.profile.findings import LEANING, Findings, Reaction
+from sage_eval.profile.findings import LEANING, ChangeResult, Findings
 from sage_eval.profile.record import Profile
 from sage_eval.profile.sentences import crash_in_words, result, summary
-from sage_eval.statistics import Wait, mean_estimate, rounded
+from sage_eval.statistics import MedianWait, mean_estimate, rounded
 
 PAGE_FILE = "profile.html"
 OVERVIEW = "profile"
@@ -78,8 +78,8 @@ def _dimensions(agents: Sequence[Findings], dt: float) -> Iterator[Section]:
 
 def _changes(agents: Sequence[Findings]) -> Iterator[Section]:
     sensors: list[list[Cell]] = [
-        [name, each.name, reaction.as_sensor, _defined(reaction), reaction.drop]
-        for name, each, reaction in _by_name(agents, "sensors")
+        [name, each.name, change.as_sensor, _defined(change), change.drop]
+        for name, each, change in _by_name(agents, "sensors")
     ]
     if sensors:
         yield Section(
@@ -109,28 +109,28 @@ def _changes(agents: Sequence[Findings]) -> Iterator[Section]:
         yield Section("Detection", table=Table(columns, detections), labels=3)
 
 
-def _by_name(agents: Sequence[Findings], part: str) -> Iterator[tuple[str, Findings, Reaction]]:
+def _by_name(agents: Sequence[Findings], part: str) -> Iterator[tuple[str, Findings, ChangeResult]]:
     for name in dict.fromkeys(name for each in agents for name in getattr(each, part)):
         for each in agents:
-            if (reaction := getattr(each, part).get(name)) and reaction.samples:
-                yield name, each, reaction
+            if (change := getattr(each, part).get(name)) and change.samples:
+                yield name, each, change
 
 
-def _defined(reaction: Reaction) -> str:
-    reasons = Counter(s.undefined or "it crashed" for s in reaction.samples if not s.response)
+def _defined(change: ChangeResult) -> str:
+    reasons = Counter(s.undefined or "it crashed" for s in change.samples if not s.response)
     left_out = "".join(f"; {count} more where {why}" for why, count in reasons.items())
-    return f"{len(reaction.responses)}{left_out}"
+    return f"{len(change.responses)}{left_out}"
 
 
-def _measures(reaction: Reaction) -> list[Cell]:
-    runs = reaction.responses
+def _measures(change: ChangeResult) -> list[Cell]:
+    runs = change.responses
     episodes, ticks = (min((getattr(r, u) for r in runs), default=0) for u in ("episodes", "ticks"))
     return [
-        *(reaction.as_novelty, _defined(reaction), reaction.drop),
-        Wait.of(reaction.recoveries, f"not within {episodes:,}"),
-        Wait.of(reaction.recovery_ticks, f"not within {ticks:,}"),
-        Wait.of(reaction.relearning_ratios, "not recovered"),
-        *(reaction.final_level, reaction.retention),
+        *(change.as_novelty, _defined(change), change.drop),
+        MedianWait.of(change.recoveries, f"not within {episodes:,}"),
+        MedianWait.of(change.recovery_ticks, f"not within {ticks:,}"),
+        MedianWait.of(change.relearning_ratios, "not recovered"),
+        *(change.final_level, change.retention),
     ]
 
 
@@ -138,12 +138,12 @@ def _reports(agent: Findings) -> bool:
     return any(sample.reports for each in agent.novelties.values() for sample in each.samples)
 
 
-def _detection(reaction: Reaction) -> list[Cell]:
-    reports = [sample.reports for sample in reaction.samples if sample.error is None]
+def _detection(change: ChangeResult) -> list[Cell]:
+    reports = [sample.reports for sample in change.samples if sample.error is None]
     delays = [math.inf if not r or r.delay_ticks is None else r.delay_ticks for r in reports]
     return [
         f"{sum(map(math.isfinite, delays))} of {len(delays)}",
-        Wait.of(delays, "not detected"),
+        MedianWait.of(delays, "not detected"),
         mean_estimate([each.false_alarms if each else 0 for each in reports]).value,
     ]
 
@@ -189,9 +189,9 @@ def _points(agents: Sequence[Findings]) -> Iterator[Section]:
                     [name, limit.label(dose), len(kept), f"{sum(kept) / len(kept):.0%}", command]
                 )
         for section, part in (("novelty", each.novelties), ("sensor", each.sensors)):
-            for name, reaction in part.items():
-                kept_text = f"{1 - reaction.drop.value:.0%}" if reaction.responses else ""
-                command = live.command(each, section, name)
-                rows += [[section, name, len(reaction.samples), kept_text, command]] * bool(command)
+            for name, change in part.items():
+                kept_text = f"{1 - change.drop.value:.0%}" if change.responses else ""
+                if command := live.command(each, section, name):
+                    rows.append([section, name, len(change.samples), kept_text, command])
         table = Table(["condition", "dose", "trials", "kept", "command"], rows)
         yield Section(f"{each.name}: {len(rows)} points", table=table, labels=2, folded=True)

@@ -59,7 +59,7 @@ class Reference(Struct):
     random: list[Sample] = []
 
 
-class Curve(Struct):
+class DoseTrials(Struct):
     """One dimension. `label` has `{}` for a dose, and `reference` is a key of the references."""
 
     doses: tuple[float, ...]
@@ -77,7 +77,7 @@ class AgentRecord(Struct):
     name: str
     spec: dict[str, object]
     references: dict[str, Reference] = {}
-    dimensions: dict[str, Curve] = {}
+    dimensions: dict[str, DoseTrials] = {}
     novelties: dict[str, list[Sample]] = {}
     sensors: dict[str, list[Sample]] = {}
     experiments: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""Run a profile's inquiries on the batch engine, until they are answered or time is up."""
+"""Run a profile's probes on the batch engine, until they are answered or time is up."""
 
 import hashlib
 import json
@@ -12,7 +12,7 @@ from sage_core.errors import ConfigError, InputError, RunError
 from sage_core.schema.experiment import Agent
 from sage_eval.batch import Batch, Job, Outcome
 from sage_eval.profile.conditions import Conditions
-from sage_eval.profile.inquiries import Effort, Inquiry, inquiries
+from sage_eval.profile.probes import Probe, TrialCounts, probes
 from sage_eval.profile.record import AgentRecord, Profile, Terms
 from sage_eval.study.agent_check import check_agents
 from sage_eval.study.manifest import current_versions
@@ -34,7 +34,7 @@ class Tally:
 
 class _Question(NamedTuple):
     record: AgentRecord
-    inquiry: Inquiry
+    probe: Probe
     rung: int
     seed: int
 
@@ -42,21 +42,23 @@ class _Question(NamedTuple):
 class Profiler:
     """Checks the agents, on building. `profile` then fills as `run` goes on."""
 
-    def __init__(self, conditions: Conditions, agents: Sequence[Agent], effort: Effort) -> None:
+    def __init__(
+        self, conditions: Conditions, agents: Sequence[Agent], counts: TrialCounts
+    ) -> None:
         self._limits = conditions.suite.limits
         self._jobs: dict[tuple[int, int, str], Job] = {}
         self.profile = Profile(
             terms=terms_of(conditions), skipped=conditions.skipped, versions=current_versions()
         )
-        self.asked: list[tuple[AgentRecord, Inquiry]] = []
+        self.asked: list[tuple[AgentRecord, Probe]] = []
         for agent in agents:
             try:
                 check_agents(conditions.clean(agent))
             except ConfigError as problem:
                 raise InputError(f"{agent.name}: {problem}") from None
-            record, own = inquiries(conditions, agent, effort)
+            record, own = probes(conditions, agent, counts)
             self.profile.agents.append(record)
-            self.asked += [(record, inquiry) for inquiry in own]
+            self.asked += [(record, probe) for probe in own]
 
     def run(
         self,
@@ -90,46 +92,46 @@ class Profiler:
         return tally
 
     def _start_one(self, batch: Batch) -> bool:
-        for record, inquiry in sorted(self.asked, key=lambda pair: pair[1].progress):
-            if inquiry.started < inquiry.most and (rung := inquiry.wanted()) is not None:
-                seed = inquiry.free_seed(rung)
-                inquiry.running.add((rung, seed))
-                batch.submit(self._job(inquiry, rung, seed), _Question(record, inquiry, rung, seed))
+        for record, probe in sorted(self.asked, key=lambda pair: pair[1].progress):
+            if probe.started < probe.most and (rung := probe.wanted()) is not None:
+                seed = probe.free_seed(rung)
+                probe.running.add((rung, seed))
+                batch.submit(self._job(probe, rung, seed), _Question(record, probe, rung, seed))
                 return True
         return False
 
     def _recall(self, batch: Batch, tally: Tally) -> None:
         """Take in every trial that the folder holds, whatever search led to it."""
-        for record, inquiry in self.asked:
+        for record, probe in self.asked:
             # Until a clean trial has worked, a failure's cause may lie outside the agent's code.
             doubtful = not record.references[""].clean
-            for rung in range(inquiry.rungs):
+            for rung in range(probe.rungs):
                 missing = 0
-                for seed in inquiry.seeds(rung):
-                    outcome = batch.store.get(self._job(inquiry, rung, seed).fingerprint)
+                for seed in probe.seeds(rung):
+                    outcome = batch.store.get(self._job(probe, rung, seed).fingerprint)
                     if outcome and not (outcome.blameless or (outcome.failed and doubtful)):
-                        self._note(_Question(record, inquiry, rung, seed), outcome, True, tally)
+                        self._note(_Question(record, probe, rung, seed), outcome, True, tally)
                         missing = 0
                     elif (missing := missing + 1) > _WIDEST_GAP:
                         break
 
     def _note(self, question: _Question, outcome: Outcome, cached: bool, tally: Tally) -> None:
-        record, inquiry, rung, seed = question
+        record, probe, rung, seed = question
         if outcome.blameless:
             raise RunError(f"{outcome.error}. What had finished is kept: run the command again.")
         for event in (event for event in outcome.events if event.kind == "refused"):
-            raise RunError(f"{inquiry.title} cannot be measured, as this was refused: {event.text}")
-        inquiry.add(rung, seed, outcome)
+            raise RunError(f"{probe.title} cannot be measured, as this was refused: {event.text}")
+        probe.add(rung, seed, outcome)
         record.cpu_seconds += outcome.cpu_seconds
         tally.reused += cached
         tally.ran += not cached
-        tally.failed += inquiry.samples[-1].error is not None
+        tally.failed += probe.samples[-1].error is not None
 
-    def _job(self, inquiry: Inquiry, rung: int, seed: int) -> Job:
-        setup = inquiry.setup(rung, seed) if inquiry.own_setup_each_seed else None
-        key = id(inquiry), rung, str(setup and setup.experiment.plain())
+    def _job(self, probe: Probe, rung: int, seed: int) -> Job:
+        setup = probe.setup(rung, seed) if probe.own_setup_each_seed else None
+        key = id(probe), rung, str(setup and setup.experiment.plain())
         if key not in self._jobs:
-            self._jobs[key] = Job.of(setup or inquiry.setup(rung, seed), self._limits)
+            self._jobs[key] = Job.of(setup or probe.setup(rung, seed), self._limits)
         return self._jobs[key].with_seed(seed)
 
 

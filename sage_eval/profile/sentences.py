@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sage_core.errors import in_words
-from sage_eval.profile.findings import Crash, Findings, Limit, Reaction
+from sage_eval.profile.findings import ChangeResult, Crash, DimensionResult, Findings
 from sage_eval.profile.record import Terms
 from sage_eval.statistics import median_estimate, rounded
 
@@ -27,7 +27,7 @@ def summary(found: Findings, terms: Terms) -> list[str]:
     return said
 
 
-def result(limit: Limit) -> str:
+def result(limit: DimensionResult) -> str:
     """One dimension's result, as a table cell."""
     held, broken = limit.held, limit.broken
     if limit.bracket is None:
@@ -59,10 +59,10 @@ def crash_in_words(found: Findings, crash: Crash) -> str:
     return f"It crashed {where}, in {crash.count} of {crash.of} trials: {_cut(crash.cause)}."
 
 
-def weakest_first(found: Findings) -> list[Limit]:
-    """Those that break, by how little of the suite's ladder the agent gets along."""
+def weakest_first(found: Findings) -> list[DimensionResult]:
+    """Those that break, by how little of the suite's range of doses the agent withstands."""
 
-    def reach(limit: Limit) -> float:
+    def reach(limit: DimensionResult) -> float:
         assert limit.bracket
         crossing = limit.bracket.crossing if limit.point else limit.bracket.broken
         return (crossing or 0) / limit.bracket.rungs
@@ -101,8 +101,9 @@ def _limits(found: Findings, own_tasks_only: bool = False) -> list[str]:
     if sturdy := [each for each in limits if each.verdict == "never broke"]:
         ranges = (f"{each.name} (up to {each.label(each.curve.doses[-1])})" for each in sturdy)
         said.append(f"It never broke under {in_words(ranges, joiner='or')}.")
-    for each in (each for each in limits if each.curve.reference):
-        if how := {"never learned": "never learned", "crashed": "cannot play"}.get(each.verdict):
+    for each in limits:
+        how = {"never learned": "never learned", "crashed": "cannot play"}.get(each.verdict)
+        if how and each.curve.reference:
             task = found.record.references[each.curve.reference].task
             said.append(f"It {how} the clean {task}, so {each.name} has no breaking point.")
     return said
@@ -118,16 +119,16 @@ def _sensors(found: Findings) -> list[str]:
 
 
 def _novelties(found: Findings) -> list[str]:
-    def those(verdict: str) -> list[Reaction]:
+    def those(verdict: str) -> list[ChangeResult]:
         return [each for each in found.novelties.values() if each.as_novelty == verdict]
 
     said = []
     if down := those("stays down"):
         levels = (f"{each.name} ({_level(each.final_level.value)})" for each in down)
         said.append(f"It does not regain its level after {in_words(levels, joiner='or')}.")
-    clauses = [
-        f"adapts to {in_words(map(_with_recovery, each))}" for each in [those("adapts")] if each
-    ]
+    clauses = []
+    if adapted := those("adapts"):
+        clauses.append(f"adapts to {in_words(map(_with_recovery, adapted))}")
     if unharmed := those("unharmed"):
         clauses.append(f"is unharmed by {in_words((e.name for e in unharmed), joiner='or')}")
     return said + ([f"It {', and '.join(clauses)}."] if clauses else [])
@@ -137,9 +138,9 @@ def _level(level: float) -> str:
     return f"it ends at {level:.0%}" if level >= 0.005 else "it ends no better than random"
 
 
-def _with_recovery(reaction: Reaction) -> str:
-    episodes = median_estimate(reaction.recoveries).value
-    return reaction.name + (f" (in {episodes:.0f} episodes)" if 1 < episodes < float("inf") else "")
+def _with_recovery(change: ChangeResult) -> str:
+    episodes = median_estimate(change.recoveries).value
+    return change.name + (f" (in {episodes:.0f} episodes)" if 1 < episodes < float("inf") else "")
 
 
 def _undecided(found: Findings) -> list[str]:

@@ -28,7 +28,7 @@ MOST_DOSES = 99
 Entries = Annotated[tuple[Any, ...], BeforeValidator(listed)]
 
 
-class Ladder(Record):
+class DoseRange(Record):
     """Doses at equal ratios."""
 
     start: Positive = Field(alias="from")
@@ -42,7 +42,7 @@ class Ladder(Record):
 
 
 def _doses(value: Any) -> Any:
-    return Ladder.parse(value).doses() if isinstance(value, dict) else listed(value)
+    return DoseRange.parse(value).doses() if isinstance(value, dict) else listed(value)
 
 
 class Dimension(Record):

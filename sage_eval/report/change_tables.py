@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from sage_eval.adaptation import Adaptation
 from sage_eval.pages.table import Cell, Table
-from sage_eval.report.changes import Response
+from sage_eval.report.changes import ChangeResponse
 from sage_eval.report.summary import ArmSummary, StudySummary
-from sage_eval.statistics import Estimate, Wait, mean_estimate
+from sage_eval.statistics import Estimate, MedianWait, mean_estimate
 
 _MEASURES = (
     *("drop", "recovered", "recovery, episodes", "recovery, ticks"),
@@ -40,8 +40,8 @@ def detections(study: StudySummary) -> Table:
                 [
                     *(arm.arm.condition, change, arm.arm.agent),
                     f"{sum(math.isfinite(each.delay_ticks) for each in found)} of {len(found)}",
-                    Wait.of([each.delay_ticks for each in found], "not detected"),
-                    Wait.of([each.delay_episodes for each in found], "not detected"),
+                    MedianWait.of([each.delay_ticks for each in found], "not detected"),
+                    MedianWait.of([each.delay_episodes for each in found], "not detected"),
                     _mean_count([each.false_alarms for each in found]) if first else None,
                 ]
             )
@@ -64,17 +64,17 @@ def _measures(runs: list[Adaptation]) -> list[Cell]:
     return [
         mean_estimate([run.drop for run in runs]),
         f"{sum(math.isfinite(run.recovery_episodes) for run in runs)} of {len(runs)}",
-        Wait.of([run.recovery_episodes for run in runs], f"not within {episodes:,}"),
-        Wait.of([run.recovery_ticks for run in runs], f"not within {ticks:,}"),
-        Wait.of([run.relearning_ratio for run in runs], "not recovered"),
+        MedianWait.of([run.recovery_episodes for run in runs], f"not within {episodes:,}"),
+        MedianWait.of([run.recovery_ticks for run in runs], f"not within {ticks:,}"),
+        MedianWait.of([run.relearning_ratio for run in runs], "not recovered"),
         mean_estimate([run.final_level for run in runs]),
         mean_estimate(retained) if retained else None,
     ]
 
 
-def _by_change(study: StudySummary) -> Iterator[tuple[ArmSummary, str, list[Response]]]:
+def _by_change(study: StudySummary) -> Iterator[tuple[ArmSummary, str, list[ChangeResponse]]]:
     for condition in study.conditions:
-        grouped: dict[str, dict[str, list[Response]]] = {}
+        grouped: dict[str, dict[str, list[ChangeResponse]]] = {}
         for agent in study.agents:
             for response in study.arms[agent, condition].responses:
                 grouped.setdefault(response.change, {}).setdefault(agent, []).append(response)

@@ -17,7 +17,7 @@ _FROM_THE_START = ""
 
 
 @dataclass(frozen=True)
-class Change:
+class WorldChange:
     """All that happened on one tick. `label` is the same in every trial that it happened in."""
 
     label: str
@@ -27,8 +27,11 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Response:
-    """`adaptation` is None where it is undefined."""
+class ChangeResponse:
+    """One trial's adaptation to a change, and its detection of it.
+
+    `adaptation` is None where it is undefined.
+    """
 
     change: str
     seed: int
@@ -36,7 +39,7 @@ class Response:
     detection: Detection
 
 
-def changes_of(trial: TrialResult, most: int = MOST_CHANGES) -> list[Change]:
+def changes_of(trial: TrialResult, most: int = MOST_CHANGES) -> list[WorldChange]:
     """The first of them only, since an entry may repeat thousands of times."""
     changes, times = [], Counter[str]()
     by_tick = itertools.groupby(trial.changes, key=lambda event: event.tick)
@@ -47,7 +50,7 @@ def changes_of(trial: TrialResult, most: int = MOST_CHANGES) -> list[Change]:
         label += f", time {times[label]}" if times[label] > 1 else ""
         fired = frozenset(e.number for e in events if e.kind != "undone")
         undone = frozenset(e.number for e in events if e.kind == "undone")
-        changes.append(Change(label, events[0], fired, undone))
+        changes.append(WorldChange(label, events[0], fired, undone))
     return changes
 
 
@@ -64,7 +67,7 @@ def random_levels(trials: Iterable[TrialResult]) -> dict[str, float]:
     return {label: float(np.mean(returns)) for label, returns in stretches.items() if returns}
 
 
-def responses(trial: TrialResult, levels: dict[str, float]) -> list[Response]:
+def responses(trial: TrialResult, levels: dict[str, float]) -> list[ChangeResponse]:
     """One for each change that began something. It lasts until the next change of any kind."""
     changes = changes_of(trial, MOST_CHANGES + 1)
     ticks, reports = trial.by_episode("ticks"), trial.novelty_reports
@@ -83,11 +86,11 @@ def responses(trial: TrialResult, levels: dict[str, float]) -> list[Response]:
         # After an earlier change, a report is no false alarm: that change may have caused it.
         fair = [r for r in reports if index == 0 or r.tick > change.event.tick]
         detected = detection(fair, change.event, following.event.tick if following else math.inf)
-        found.append(Response(change.label, trial.seed, measured, detected))
+        found.append(ChangeResponse(change.label, trial.seed, measured, detected))
     return found
 
 
-def _only_undoes(trial: TrialResult, change: Change) -> bool:
+def _only_undoes(trial: TrialResult, change: WorldChange) -> bool:
     schedule = trial.arm.parsed_setup.experiment.schedule
     known = [n for n in change.fired if n is not None and n < len(schedule)]
     return len(known) == len(change.fired) and all(schedule[n].undo is not None for n in known)

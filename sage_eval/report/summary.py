@@ -5,7 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sage_eval.report.changes import Change, Response, changes_of, random_levels, responses
+from sage_eval.report.changes import (
+    ChangeResponse,
+    WorldChange,
+    changes_of,
+    random_levels,
+    responses,
+)
 from sage_eval.statistics import mean_band, running_mean
 from sage_eval.study.manifest import Arm
 from sage_eval.study.results import Results, TrialResult
@@ -33,8 +39,8 @@ class ArmSummary:
     done: int = 0
     measures: dict[str, dict[int, float]] = field(default_factory=dict)
     curve: Curve | None = None
-    changes: list[Change] = field(default_factory=list)
-    responses: list[Response] = field(default_factory=list)
+    changes: list[WorldChange] = field(default_factory=list)
+    responses: list[ChangeResponse] = field(default_factory=list)
     troubles: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     logs: dict[str, str] = field(default_factory=dict)
 

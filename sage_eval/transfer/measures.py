@@ -20,8 +20,11 @@ BySeed = dict[int, float]
 
 
 @dataclass(frozen=True)
-class Effect:
-    """`by_seed` is empty where the agent did not learn the task from scratch."""
+class TransferEffect:
+    """Forward transfer or forgetting, for one task in one order.
+
+    `by_seed` is empty where the agent did not learn the task from scratch.
+    """
 
     order: Order
     task: int
@@ -32,14 +35,17 @@ class Effect:
         return _estimate(self.by_seed)
 
 
-class Measures:
-    """`forward`: how much higher a task's mean return is for the tasks before it.
-    `forgetting`: how much lower its return is on a revisit than when it was left."""
+class TransferMeasures:
+    """What a course's trials show.
+
+    `forward`: how much higher a task's mean return is for the tasks before it.
+    `forgetting`: how much lower its return is on a revisit than when it was left.
+    """
 
     def __init__(self, course: Course) -> None:
         self.course = course
-        self.forward: list[Effect] = []
-        self.forgetting: list[Effect] = []
+        self.forward: list[TransferEffect] = []
+        self.forgetting: list[TransferEffect] = []
         tasks = range(len(course.tasks))
         self.floors = [self._floor(task) for task in tasks]
         self.margins = [self._margin(task) for task in tasks]
@@ -81,7 +87,9 @@ class Measures:
 
     def _scratch(self, task: int, score: Callable[[np.ndarray], float]) -> BySeed:
         by_seed = defaultdict(list)
-        for order in (order for order in orders(len(self.course.tasks)) if order[0] == task):
+        for order in orders(len(self.course.tasks)):
+            if order[0] != task:
+                continue
             for seed, returns in self.phases(order, task).items():
                 by_seed[seed].append(score(returns))
         return {seed: float(np.mean(each)) for seed, each in by_seed.items()}
@@ -105,13 +113,13 @@ class Measures:
         runs = self.course.returns.get(Route(order, task), {})
         return {seed: _ending(each[:left]) - _ending(each) for seed, each in runs.items()}
 
-    def _effect(self, order: Order, task: int, differences: BySeed) -> Effect:
+    def _effect(self, order: Order, task: int, differences: BySeed) -> TransferEffect:
         margin = self.margins[task].value
         shares = {seed: each / margin for seed, each in differences.items() if self.learned(task)}
-        return Effect(order, task, shares)
+        return TransferEffect(order, task, shares)
 
 
-def overall(effects: list[Effect]) -> Estimate:
+def overall(effects: list[TransferEffect]) -> Estimate:
     """Averaged within each seed first, since a seed's trials share their luck."""
     defined = [effect.by_seed for effect in effects if effect.by_seed]
     seeds = set.intersection(*map(set, defined)) if defined else set()

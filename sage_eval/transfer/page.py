@@ -12,25 +12,24 @@ from sage_eval.pages.page import Picture, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.statistics import mean_band, mean_estimate, running_mean
 from sage_eval.transfer.course import Order, Route, orders
-from sage_eval.transfer.measures import Measures
+from sage_eval.transfer.measures import TransferMeasures
 
 PAGE_FILE = "transfer.html"
 
 
-def table(measures: Measures) -> Table:
+def table(measures: TransferMeasures) -> Table:
     course = measures.course
     forward = {(each.order, each.task): each.estimate for each in measures.forward}
     forgetting = {(each.order, each.task): each.estimate for each in measures.forgetting}
-    rows: list[list[Cell]] = [
-        [course.path(order), course.names[task], forward.get(key), forgetting.get(key)]
-        for order in orders(len(course.tasks))
-        for task in order
-        for key in [(order, task)]
-    ]
+    rows: list[list[Cell]] = []
+    for order in orders(len(course.tasks)):
+        for task in order:
+            effects = forward.get((order, task)), forgetting.get((order, task))
+            rows.append([course.path(order), course.names[task], *effects])
     return Table(["order", "task", "forward transfer", "forgetting"], rows)
 
 
-def write_report(measures: Measures, folder: Path) -> Path:
+def write_report(measures: TransferMeasures, folder: Path) -> Path:
     course = measures.course
     sections = [
         Section(
@@ -51,7 +50,7 @@ def write_report(measures: Measures, folder: Path) -> Path:
     return write_page(folder / PAGE_FILE, f"Transfer of {course.agent.name}", sections)
 
 
-def _curves(measures: Measures) -> Figure:
+def _curves(measures: TransferMeasures) -> Figure:
     course, every = measures.course, orders(len(measures.course.tasks))
     rows = len(every) // 2
     figure = Figure(figsize=(11, 2.3 * rows + 0.6), layout="constrained")
@@ -71,7 +70,7 @@ def _curves(measures: Measures) -> Figure:
     return figure
 
 
-def _phase(axes: Axes, measures: Measures, order: Order, task: int) -> None:
+def _phase(axes: Axes, measures: TransferMeasures, order: Order, task: int) -> None:
     def level(returns: np.ndarray) -> np.ndarray:
         return (returns - measures.floors[task]) / measures.margins[task].value
 

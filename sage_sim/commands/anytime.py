@@ -16,7 +16,7 @@ from sage_core.errors import InputError, RunError
 from sage_sim import agent_arguments, options
 
 if TYPE_CHECKING:
-    from sage_eval.anytime.sitting import Mark, Result
+    from sage_eval.anytime.session import AnytimeResult, ExerciseResult
 
 PERSON = "person"
 # With each half as long again as the last, no budget gets this far.
@@ -63,7 +63,7 @@ def command(
     # Here, so that listing the commands loads neither the simulator nor a web server.
     from sage_eval.adjusted_score import load_factor
     from sage_eval.anytime import page, person, program
-    from sage_eval.anytime.sitting import Result, Sitting
+    from sage_eval.anytime.session import AnytimeResult, AnytimeSession
     from view_node.dashboard.access import Endpoint
 
     is_person, adjust = use == PERSON, load_factor(factor)
@@ -76,16 +76,16 @@ def command(
     if is_person:
         Endpoint.parse(dashboard or "0")
         seed = secrets.randbelow(2**31) if seed is None else seed
-        result = Result(subject=PERSON, seed=seed, privileged=False)
-        sitting = Sitting(result, first or person.FIRST_SECONDS, True, adjust)
+        result = AnytimeResult(subject=PERSON, seed=seed, privileged=False)
+        session = AnytimeSession(result, first or person.FIRST_SECONDS, True, adjust)
     else:
         agent = agent_arguments.read_agents([use])[0]
         agent = agent if think is None else agent.model_copy(update={"think": think})
         with redirect_stdout(sys.stderr):
-            subject = program.Program(agent)
+            subject = program.ProgramSubject(agent)
         privileged |= agent.use == "oracle"
-        result = Result(subject=agent.name, seed=seed or 0, privileged=privileged)
-        sitting = Sitting(result, first or program.FIRST_SECONDS, False, adjust)
+        result = AnytimeResult(subject=agent.name, seed=seed or 0, privileged=privileged)
+        session = AnytimeSession(result, first or program.FIRST_SECONDS, False, adjust)
     usual = person.EXERCISES if is_person else program.EXERCISES
     exercises = exercises or (usual if budget is None or is_person else _MOST_EXERCISES)
 
@@ -93,20 +93,20 @@ def command(
     note, failure = _noting(result, folder), None
     with agent_arguments.stoppable(), suppress(KeyboardInterrupt), _interrupted_after(budget):
         if is_person:
-            desk = person.Desk(sitting, exercises, note)
-            with closing(person.open_site(desk, dashboard or "0")) as site:
+            human = person.HumanSession(session, exercises, note)
+            with closing(person.open_site(human, dashboard or "0")) as site:
                 click.echo(f"The test: {site.gate.url(play=True)}", err=True)
                 try:
-                    while not desk.finished:
+                    while not human.finished:
                         time.sleep(0.02)
-                        desk.keep_time()
+                        human.keep_time()
                 finally:
-                    desk.stop()
+                    human.stop()
         else:
             try:
                 with redirect_stdout(sys.stderr):
                     while len(result.marks) < exercises:
-                        note(subject.sit(sitting))
+                        note(subject.play(session))
             except RunError as error:
                 failure = f"In exercise {len(result.marks) + 1}, {error}"
     result.write(folder)
@@ -114,8 +114,8 @@ def command(
     return int(failure is not None)
 
 
-def _claim(out: Path | None, result: "Result") -> Path:
-    from sage_eval.anytime.sitting import RESULT_FILE
+def _claim(out: Path | None, result: "AnytimeResult") -> Path:
+    from sage_eval.anytime.session import RESULT_FILE
 
     name = agent_arguments.folder_name("anytime", result.subject)
     folder = out or Path("runs", f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}")
@@ -130,14 +130,15 @@ def _claim(out: Path | None, result: "Result") -> Path:
     raise InputError(f"{folder}: this already holds a test, which is never overwritten")
 
 
-def _noting(result: "Result", folder: Path) -> Callable[["Mark"], None]:
-    def note(mark: "Mark") -> None:
+def _noting(result: "AnytimeResult", folder: Path) -> Callable[["ExerciseResult"], None]:
+    def note(played: "ExerciseResult") -> None:
         result.write(folder)
         number, estimate = len(result.marks), result.estimate()
         interval = f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
         line = (
-            f"{number:8}  {mark.complexity:10,.0f}  {mark.seconds:7,.0f}  {mark.interactions:12,}  "
-            f"{mark.score:6.2f}  {mark.adjusted:6.2f}  {interval if number > 2 else 'undecided'}"
+            f"{number:8}  {played.complexity:10,.0f}  {played.seconds:7,.0f}  "
+            f"{played.interactions:12,}  {played.score:6.2f}  {played.adjusted:6.2f}  "
+            f"{interval if number > 2 else 'undecided'}"
         )
         click.echo(f"{_HEADING}\n{line}" if number == 1 else line, err=True)
 
@@ -159,7 +160,7 @@ def _interrupted_after(budget: float | None) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-def _print(result: "Result", report: Path, failure: str | None, as_json: bool) -> None:
+def _print(result: "AnytimeResult", report: Path, failure: str | None, as_json: bool) -> None:
     if failure:
         click.echo(failure, err=True)
     if not as_json:

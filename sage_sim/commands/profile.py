@@ -58,7 +58,7 @@ def command(
     from sage_eval.profile.baseline import compare, counterpart
     from sage_eval.profile.conditions import Choices, Conditions
     from sage_eval.profile.findings import Findings
-    from sage_eval.profile.inquiries import Effort
+    from sage_eval.profile.probes import TrialCounts
     from sage_eval.profile.record import Profile
     from sage_eval.profile.running import Profiler
     from sage_sim import profile_output as output
@@ -69,11 +69,11 @@ def command(
     earlier = [(folder, Profile.read(folder)) for folder in beside]
     if agents:
         conditions = Conditions(suite, Choices(task, ticks, only))
-        effort = Effort.of(conditions.suite, trials, budget is not None, seed)
-        profiler = Profiler(conditions, agents, effort)
+        counts = TrialCounts.of(conditions.suite, trials, budget is not None, seed)
+        profiler = Profiler(conditions, agents, counts)
     profile = profiler.profile if agents else earlier.pop(0)[1]
     names = [agent.name for agent in profile.agents]
-    ending = [profile.terms.task, *["compared"] * (not agents)]
+    ending = [profile.terms.task] if agents else [profile.terms.task, "compared"]
     out = out or Path("profiles", agent_arguments.folder_name(*names, *ending))
     if agents:
         _keep_apart(out, [*beside, *filter(None, [baseline])])
@@ -90,7 +90,7 @@ def command(
         deadline = began + (math.inf if budget is None else budget - min(_TO_REPORT, budget / 10))
         with agent_arguments.stoppable(), Batch(out, workers, scheduler) as batch:
             click.echo(f"Profiling into {out}. Ctrl-C stops early, and reports.", err=True)
-            tally = profiler.run(batch, deadline, output.Narrator(profiler, batch))
+            tally = profiler.run(batch, deadline, output.ProgressPrinter(profiler, batch))
         live.write_experiments(conditions, profile.agents, out)
         profile.write(out)
 

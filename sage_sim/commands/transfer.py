@@ -48,7 +48,7 @@ def command(
     from sage_eval.batch.progress import Progress, printable
     from sage_eval.transfer import page
     from sage_eval.transfer.course import Course
-    from sage_eval.transfer.measures import Measures, overall
+    from sage_eval.transfer.measures import TransferMeasures, overall
 
     agent = agent_arguments.read_agents([use])[0]
     course = Course(agent, [_read_task(each) for each in tasks], episodes)
@@ -62,7 +62,7 @@ def command(
         with suppress(KeyboardInterrupt):
             for failed in course.run(batch, seeds, deadline):
                 bar.advance(failed)
-    measures = Measures(course)
+    measures = TransferMeasures(course)
     report, table = page.write_report(measures, out), page.table(measures)
     for cause, count in course.failures.most_common(3):
         click.echo(printable(f"{count} trials failed, and are left out: {cause}"), err=True)

@@ -9,7 +9,7 @@ from sage_core.errors import InputError
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent
 from sage_eval.transfer.course import Course, Route, orders
-from sage_eval.transfer.measures import Measures, overall
+from sage_eval.transfer.measures import TransferMeasures, overall
 from sage_sim.commands.transfer import command
 
 TASK = """
@@ -72,8 +72,8 @@ def test_two_seeds_decide_nothing():
     for task, order in enumerate(orders(2)):
         course.random[task] = {seed: np.zeros(20) for seed in (0, 1)}
         course.returns[Route(order, task)] = {seed: np.arange(50.0) for seed in (0, 1)}
-    assert "undecided" in Measures(course).summary()[0]
-    assert math.isnan(overall(Measures(course).forward).value)
+    assert "undecided" in TransferMeasures(course).summary()[0]
+    assert math.isnan(overall(TransferMeasures(course).forward).value)
 
 
 @pytest.mark.parametrize("tasks", [2, 3, 5])

@@ -5,15 +5,17 @@ from contextlib import closing
 from playwright.sync_api import expect, sync_playwright
 from support import PATIENCE, sage
 
-from sage_eval.anytime.person import Desk, open_site
-from sage_eval.anytime.sitting import Result, Sitting
+from sage_eval.anytime.person import HumanSession, open_site
+from sage_eval.anytime.session import AnytimeResult, AnytimeSession
 
 
-def test_a_person_sits_the_test_in_a_browser():
-    result, now, complaints = Result(subject="person", seed=5, privileged=False), [0.0], []
-    desk = Desk(Sitting(result, 40, neutral=True), 3, lambda mark: None, lambda: now[0])
+def test_a_person_takes_the_test_in_a_browser():
+    result, now, complaints = AnytimeResult(subject="person", seed=5, privileged=False), [0.0], []
+    human = HumanSession(
+        AnytimeSession(result, 40, neutral=True), 3, lambda played: None, lambda: now[0]
+    )
     patient = {"timeout": PATIENCE * 1000}
-    with closing(open_site(desk, "0")) as site, sync_playwright() as playwright:
+    with closing(open_site(human, "0")) as site, sync_playwright() as playwright:
         chromium = shutil.which("chromium") or shutil.which("chromium-browser")
         page = playwright.chromium.launch(executable_path=chromium).new_page()
         page.set_default_timeout(PATIENCE * 1000)
@@ -32,14 +34,14 @@ def test_a_person_sits_the_test_in_a_browser():
             page.keyboard.press("0")
             page.locator("#keys button").last.click()
             expect(page.locator("#reward")).to_contain_text("Move 3", **patient)
-            assert not any(word in json.dumps(desk.view(), default=str) for word in ("good", "⊕"))
+            assert not any(word in json.dumps(human.view(), default=str) for word in ("good", "⊕"))
             now[0] += 1
-            desk.press(0)
-            desk.keep_time()
+            human.press(0)
+            human.keep_time()
         expect(page.locator("#banner")).to_contain_text("over", **patient)
         shown = page.locator("#estimate").inner_text()
     estimate = result.estimate()
-    assert [mark.interactions for mark in result.marks] == [3, 3, 3]
+    assert [played.interactions for played in result.marks] == [3, 3, 3]
     assert shown == f"{estimate.value:.2f} [{estimate.low:.2f}, {estimate.high:.2f}]"
     assert not complaints
 

@@ -8,22 +8,25 @@ from support import FIXTURES, sage, write
 
 from sage_core.errors import InputError
 from sage_core.schema.experiment import Agent
-from sage_eval.anytime.program import Program
-from sage_eval.anytime.sitting import LOWEST_COMPLEXITY, Result, Sitting
+from sage_eval.anytime.program import ProgramSubject
+from sage_eval.anytime.session import LOWEST_COMPLEXITY, AnytimeResult, AnytimeSession
 from sage_eval.statistics import mean_estimate
 from sage_sim.commands.anytime import command
 
 
-def sit(use, exercises=10, seed=0, think=0.0, first=10.0, **params):
-    result = Result(subject=use, seed=seed, privileged=use == "oracle")
-    sitting, program = Sitting(result, first), Program(Agent(use=use, think=think, params=params))
+def take_test(use, exercises=10, seed=0, think=0.0, first=10.0, **params):
+    result = AnytimeResult(subject=use, seed=seed, privileged=use == "oracle")
+    session, program = (
+        AnytimeSession(result, first),
+        ProgramSubject(Agent(use=use, think=think, params=params)),
+    )
     for _ in range(exercises):
-        program.sit(sitting)
+        program.play(session)
     return result
 
 
 def test_the_oracle_beats_q_learning_which_beats_random():
-    oracle, learner, random = (sit(use) for use in ("oracle", "q-learning", "random"))
+    oracle, learner, random = (take_test(use) for use in ("oracle", "q-learning", "random"))
     assert oracle.estimate().value > learner.estimate().high
     assert learner.estimate().low > random.estimate().high
     assert oracle.aim > learner.aim > random.aim
@@ -31,31 +34,31 @@ def test_the_oracle_beats_q_learning_which_beats_random():
     assert "(privileged)" in oracle.in_words()
 
 
-@pytest.mark.parametrize(("think", "interactions"), [(0, 100), (0.25, 33), (1, 9)])
+@pytest.played.parametrize(("think", "interactions"), [(0, 100), (0.25, 33), (1, 9)])
 def test_random_stays_at_zero_whatever_its_speed(think, interactions):
-    results = [sit("random", 4, seed, think) for seed in range(10)]
+    results = [take_test("random", 4, seed, think) for seed in range(10)]
     assert results[0].marks[0].interactions == interactions
     overall = mean_estimate([result.estimate().value for result in results])
     assert overall.holds(0) and overall.high - overall.low < 0.25
 
 
 def test_the_interval_narrows_with_time():
-    result = sit("random", 12, first=3)
+    result = take_test("random", 12, first=3)
     early, middle, late = (result.estimate(n) for n in (3, 6, 12))
     assert early.high - early.low > middle.high - middle.low > late.high - late.low
     assert math.isnan(result.estimate(2).low)
 
 
 def test_each_exercise_is_unseen_longer_and_aimed_by_the_last_score():
-    sitting = Sitting(Result(subject="s", seed=1, privileged=False), 10)
+    session = AnytimeSession(AnytimeResult(subject="s", seed=1, privileged=False), 10)
     seen, aims = set(), []
     for number, reward in enumerate([1, 1, -1, -1, -1, 0, 0, 0]):
-        exercise = sitting.next_exercise()
+        exercise = session.next_exercise()
         assert exercise.seconds == 10 * 1.5**number
         seen.add(tuple(exercise.setup.task.spec.facts[key] for key in ("space", "pattern")))
-        mark = sitting.mark(exercise, [reward] * 6, exercise.seconds)
-        assert mark.adjusted == pytest.approx(reward * math.log2(1 + mark.complexity) / 3)
-        aims.append(sitting.result.aim)
+        played = session.finish(exercise, [reward] * 6, exercise.seconds)
+        assert played.adjusted == pytest.approx(reward * math.log2(1 + played.complexity) / 3)
+        aims.append(session.result.aim)
     assert aims == [6, 9, 4.5, *[LOWEST_COMPLEXITY] * 5] and len(seen) == 8
 
 
@@ -68,9 +71,9 @@ def test_stopping_while_ahead_earns_nothing(tmp_path):
                 total += env.step(env.action_space.sample())[1]
     """
     use = f"{write(tmp_path / 'quitter.py', agent)}:play"
-    marks = [mark for seed in range(5) for mark in sit(use, 6, seed).marks]
-    assert sum(mark.interactions < mark.seconds for mark in marks) > 10
-    assert np.mean([mark.score for mark in marks]) < 0.05
+    marks = [played for seed in range(5) for played in take_test(use, 6, seed).marks]
+    assert sum(played.interactions < played.seconds for played in marks) > 10
+    assert np.mean([played.score for played in marks]) < 0.05
 
 
 def test_a_crash_and_a_hang_both_leave_what_was_finished(tmp_path):
@@ -98,7 +101,7 @@ def test_a_crash_and_a_hang_both_leave_what_was_finished(tmp_path):
     assert done.returncode == 0 and "Report: runs/anytime-" in done.stdout
 
 
-@pytest.mark.parametrize(
+@pytest.played.parametrize(
     ("arguments", "cause"),
     [
         (["nobody"], 'no agent "nobody"'),
@@ -117,4 +120,4 @@ def test_bad_input_is_refused(arguments, cause):
 
 def test_a_stored_result_of_version_1_is_what_the_same_test_gives_now():
     stored = (FIXTURES / "anytime" / "version-1" / "anytime.json").read_bytes()
-    assert msgspec.json.decode(stored, type=Result) == sit("random", 3)
+    assert msgspec.json.decode(stored, type=AnytimeResult) == take_test("random", 3)

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from sage_core.installed import data_folder
-from sage_eval.figure2.curves import read_curves
 from sage_eval.figure2.findings import JUDGES
+from sage_eval.figure2.study_returns import read_returns
 from sage_eval.study import load_study
 
 STUDIES = data_folder("config") / "figure2"
@@ -45,11 +45,11 @@ def test_the_command_draws_every_panel_and_resumes(short_studies, tmp_path):
     findings = (out / "findings.md").read_text(encoding="utf-8")
     assert findings in first.stdout
     assert {row[2] for row in findings.splitlines()[2:]} == set("abcdef")
-    assert read_curves(out / "d-actor-critic").changes == (10, 50)
+    assert read_returns(out / "d-actor-critic").changes == (10, 50)
 
     more = figure2("--out", out, "--studies", short_studies, "--quick", "--panels", "b")
     assert more.stderr.startswith("b-hidden: 3 of 6 trials are already done, and 3 will run")
-    assert read_curves(out / "b-hidden").seeds == 2
+    assert read_returns(out / "b-hidden").seeds == 2
 
 
 def test_a_failed_trial_gives_no_verdict(short_studies, tmp_path):

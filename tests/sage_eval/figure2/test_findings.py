@@ -5,8 +5,8 @@ import math
 import numpy as np
 import pytest
 
-from sage_eval.figure2.curves import Curves
 from sage_eval.figure2.findings import Finding, judge, table
+from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.statistics import Estimate
 
 SEEDS = 8
@@ -24,12 +24,14 @@ def flat(**scores):
 
 
 def by_condition(**agents):
-    return Curves({(a, name): runs for a, each in agents.items() for name, runs in each.items()})
+    return StudyReturns(
+        {(a, name): runs for a, each in agents.items() for name, runs in each.items()}
+    )
 
 
 def inverted(changes, **agents):
     agents["random"] = steps((next(iter(agents.values())).shape[1], FLOOR))
-    return Curves({(agent, "inverted"): runs for agent, runs in agents.items()}, changes)
+    return StudyReturns({(agent, "inverted"): runs for agent, runs in agents.items()}, changes)
 
 
 def verdicts(name, curves):

@@ -4,8 +4,8 @@ from statistics import fmean
 import pytest
 
 from sage_eval.paper_values import atari, coin, hunter_prey, reproduce
-from sage_eval.paper_values.playing import Play, returns
-from sage_eval.paper_values.table import Table, in_interval, within_a_tenth
+from sage_eval.paper_values.comparison import ComparisonTable, in_interval, within_a_tenth
+from sage_eval.paper_values.playing import RunSpec, returns
 from sage_eval.statistics import Estimate, mean_estimate
 
 
@@ -50,7 +50,7 @@ def test_the_patient_tossers_gain_is_what_counting_every_sequence_gives():
 
     exact = fmean(map(payoff, itertools.product((-1, 1), repeat=10)))
     assert exact > 0.4
-    assert coin.outcome(coin.Game("counted", 10, -1, 2000)).diminishing.holds(exact)
+    assert coin.outcome(coin.CoinGame("counted", 10, -1, 2000)).diminishing.holds(exact)
 
 
 def test_the_atari_baselines_on_asterix():
@@ -58,7 +58,7 @@ def test_the_atari_baselines_on_asterix():
     asterix = atari.GAMES[0]
 
     def scores(use, count, **settings):
-        return returns(Play("atari", {"observe": "ram"}, use, {"episodes": count}, 0, settings))
+        return returns(RunSpec("atari", {"observe": "ram"}, use, {"episodes": count}, 0, settings))
 
     assert scores("constant", 1, action=2) == [asterix.const]
     assert mean_estimate(scores("random", 5)).holds(asterix.random)
@@ -67,7 +67,7 @@ def test_the_atari_baselines_on_asterix():
 
 def test_a_figure_that_disagrees_is_shown_as_such():
     ours = Estimate(1.2, 1.15, 1.25, 30)
-    table = Table("T", [in_interval("a", ours, 1.0), within_a_tenth("b", ours, 1.1)])
+    table = ComparisonTable("T", [in_interval("a", ours, 1.0), within_a_tenth("b", ours, 1.1)])
     first, second = table.markdown().splitlines()[-2:]
     assert "1.2 [1.15, 1.25]" in first and "NO" in first
     assert "+9%" in second and "yes" in second

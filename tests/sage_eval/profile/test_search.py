@@ -13,9 +13,9 @@ from sage_eval.batch import Outcome
 from sage_eval.profile.breaking_point import Uncertainty, bracket, falling_fit
 from sage_eval.profile.conditions import Choices, Conditions
 from sage_eval.profile.findings import Findings
-from sage_eval.profile.inquiries import Effort, inquiries
 from sage_eval.profile.margin import margin
-from sage_eval.profile.record import AgentRecord, Curve, Reference, Sample
+from sage_eval.profile.probes import TrialCounts, probes
+from sage_eval.profile.record import AgentRecord, DoseTrials, Reference, Sample
 from sage_eval.profile.search import next_rung
 from sage_eval.profile.sentences import result
 from sage_eval.trial import run_trial
@@ -90,13 +90,13 @@ def test_learning_is_judged_only_on_enough_evidence(scores, verdict):
 
 
 def profile_here(conditions, agent, seed):
-    """The real inquiries on real trials, without a process for each."""
-    record, asked = inquiries(conditions, agent, Effort(16, 3, seed))
-    for inquiry in asked:
-        while inquiry.started < inquiry.most and (rung := inquiry.wanted()) is not None:
-            seed = inquiry.free_seed(rung)
-            trial = run_trial(inquiry.setup(rung, seed).changed(seed=seed))
-            inquiry.add(rung, seed, Outcome(trial.episodes, trial.events))
+    """The real probes on real trials, without a process for each."""
+    record, asked = probes(conditions, agent, TrialCounts(16, 3, seed))
+    for probe in asked:
+        while probe.started < probe.most and (rung := probe.wanted()) is not None:
+            seed = probe.free_seed(rung)
+            trial = run_trial(probe.setup(rung, seed).changed(seed=seed))
+            probe.add(rung, seed, Outcome(trial.episodes, trial.events))
     return Findings(record)
 
 
@@ -152,6 +152,6 @@ def test_an_experiment_can_give_the_ranges_that_a_task_lacks(bench):
 def test_a_result_is_put_in_words(edge, words):
     clean, random = ([Sample(n, score=score) for n in range(4)] for score in (1, 0))
     samples = [Sample(n, rung, float(rung < edge)) for rung in range(3) for n in range(4)]
-    curves = {"delay": Curve((1, 2, 3), "{} ticks", "", samples)}
+    curves = {"delay": DoseTrials((1, 2, 3), "{} ticks", "", samples)}
     found = Findings(AgentRecord("a", {}, {"": Reference("task", clean, random)}, curves))
     assert result(found.limits["delay"]) == words

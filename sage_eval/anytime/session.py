@@ -45,7 +45,7 @@ class Exercise:
     setup: Setup
 
 
-class Mark(Struct, frozen=True):
+class ExerciseResult(Struct, frozen=True):
     """A finished exercise. `score` is V, by diminishing history, and `adjusted` is W."""
 
     task: dict[str, object]
@@ -58,7 +58,7 @@ class Mark(Struct, frozen=True):
     adjusted: float
 
 
-class Result(Struct, kw_only=True):
+class AnytimeResult(Struct, kw_only=True):
     """What anytime.json holds. `aim` is the complexity that the test has reached."""
 
     version: int = RESULT_VERSION
@@ -66,11 +66,11 @@ class Result(Struct, kw_only=True):
     seed: int
     privileged: bool
     aim: float = LOWEST_COMPLEXITY
-    marks: list[Mark] = []
+    marks: list[ExerciseResult] = []
 
     def estimate(self, exercises: int | None = None) -> Estimate:
         """The mean score of the first so many. It has no interval until there are three."""
-        scores = [mark.score for mark in self.marks[:exercises]]
+        scores = [played.score for played in self.marks[:exercises]]
         plain, n = _mean(scores), len(scores)
         if n < FEWEST_EXERCISES:
             return plain
@@ -80,7 +80,7 @@ class Result(Struct, kw_only=True):
 
     @property
     def adjusted(self) -> Estimate:
-        return _mean([mark.adjusted for mark in self.marks])
+        return _mean([played.adjusted for played in self.marks])
 
     def in_words(self) -> str:
         who, done = self.subject + " (privileged)" * self.privileged, len(self.marks)
@@ -97,11 +97,14 @@ class Result(Struct, kw_only=True):
         write_json(folder / RESULT_FILE, self)
 
 
-class Sitting:
-    """The first exercise lasts `seconds`. With `neutral`, symbols are shuffled, as people need."""
+class AnytimeSession:
+    """One subject's test, which draws each exercise and scores it.
+
+    The first exercise lasts `seconds`. With `neutral`, symbols are shuffled, as people need.
+    """
 
     def __init__(
-        self, result: Result, seconds: float, neutral: bool = False, adjust: Factor = factor
+        self, result: AnytimeResult, seconds: float, neutral: bool = False, adjust: Factor = factor
     ) -> None:
         self.result, self._seconds, self._neutral, self._adjust = result, seconds, neutral, adjust
         self._seen: set[tuple[object, object]] = set()
@@ -132,12 +135,14 @@ class Sitting:
         self._seen.add(identity)
         return Exercise(number, result.aim, self.next_seconds, setup)
 
-    def mark(self, exercise: Exercise, rewards: Sequence[float], last_action: float) -> Mark:
+    def finish(
+        self, exercise: Exercise, rewards: Sequence[float], last_action: float
+    ) -> ExerciseResult:
         """One reward for each action, the last of them made `last_action` seconds in."""
         score = diminishing_history(rewards, last_action, exercise.seconds)
         facts, experiment = exercise.setup.task.spec.facts, exercise.setup.experiment
         complexity, cells = float(facts["complexity"]), int(facts["cells"])
-        mark = Mark(
+        played = ExerciseResult(
             task=experiment.task.plain(),
             seed=experiment.seed,
             complexity=complexity,
@@ -147,10 +152,10 @@ class Sitting:
             score=score,
             adjusted=score * self._adjust(len(rewards), 1, complexity),
         )
-        self.result.marks.append(mark)
+        self.result.marks.append(played)
         aim = exercise.aim * (1 + score / 2)
         self.result.aim = min(max(aim, LOWEST_COMPLEXITY), HIGHEST_COMPLEXITY)
-        return mark
+        return played
 
 
 def _mean(values: list[float]) -> Estimate:

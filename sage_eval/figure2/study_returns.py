@@ -9,7 +9,7 @@ from sage_eval.study import Results
 
 
 @dataclass(frozen=True)
-class Curves:
+class StudyReturns:
     """Returns by (agent, condition): one row a seed, the same seeds in the same order for all.
 
     `changes` are the episodes at which the push was inverted or put right.
@@ -27,11 +27,11 @@ class Curves:
         return np.asarray(self.returns[agent, condition].mean(axis=1))
 
 
-def read_curves(folder: Path) -> Curves:
+def read_returns(folder: Path) -> StudyReturns:
     """Read a study whose trials have all succeeded, and whose changes come at fixed episodes."""
     with Results(folder) as results:
         arms = [(agent, condition) for agent in results.agents for condition in results.conditions]
         changes = next(results.trials(*arms[0])).changes
-        return Curves(
+        return StudyReturns(
             {arm: results.returns(*arm) for arm in arms}, tuple(event.episode for event in changes)
         )

@@ -4,13 +4,13 @@ import math
 from typing import Any
 
 from sage_eval.profile import live
-from sage_eval.profile.findings import Findings, Limit
+from sage_eval.profile.findings import DimensionResult, Findings
 from sage_eval.profile.record import Terms
 from sage_eval.profile.sentences import result, summary
 from sage_eval.statistics import median_estimate
 
 
-def digest(found: Findings, terms: Terms) -> dict[str, Any]:
+def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
     margin = found.margin
     return {
         "summary": summary(found, terms),
@@ -39,14 +39,14 @@ def digest(found: Findings, terms: Terms) -> dict[str, Any]:
     }
 
 
-def failure_command(found: Findings, limit: Limit) -> str:
+def failure_command(found: Findings, limit: DimensionResult) -> str:
     """What shows the mildest dose at which it is surely broken."""
     if limit.bracket is None or limit.broken is None:
         return ""
     return live.command(found, "dimension", limit.name, limit.bracket.broken)
 
 
-def _limit(found: Findings, limit: Limit) -> dict[str, Any]:
+def _limit(found: Findings, limit: DimensionResult) -> dict[str, Any]:
     return {
         "verdict": limit.verdict,
         "text": result(limit),

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sage_eval.pages import table
+from sage_eval.pages.table import Table
 from sage_eval.statistics import Estimate, rounded
 
 # What sums of exact rewards may be off by.
@@ -13,7 +13,10 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Row:
-    """`agrees` is the outcome of `test`, or None where the paper gives nothing to test against."""
+    """One of our figures, beside the paper's.
+
+    `agrees` is the outcome of `test`, or None where the paper gives nothing to test against.
+    """
 
     name: str
     ours: Estimate
@@ -48,8 +51,11 @@ def on_side(name: str, ours: Estimate, side: int, claim: str) -> Row:
 
 
 @dataclass(frozen=True)
-class Table:
-    """`skipped` says why a table has no rows."""
+class ComparisonTable:
+    """The rows of one part of `reproduce`.
+
+    `skipped` says why a table has no rows.
+    """
 
     title: str
     rows: Sequence[Row]
@@ -59,5 +65,5 @@ class Table:
         if self.skipped:
             return f"### {self.title}\n\nSkipped: {self.skipped}"
         columns = ["", "Ours [95%]", "n", "Paper", "Test", "Passes"]
-        grid = table.Table(columns, [row.cells() for row in self.rows])
+        grid = Table(columns, [row.cells() for row in self.rows])
         return f"### {self.title}\n\n{grid.markdown()}"

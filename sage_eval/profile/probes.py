@@ -1,4 +1,4 @@
-"""What a profile asks of one agent. Each inquiry proposes trials, and takes in their outcomes."""
+"""What a profile asks of one agent. Each probe proposes trials, and takes in their outcomes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from sage_eval.profile.breaking_point import bracket
 from sage_eval.profile.conditions import RANDOM, Conditions
 from sage_eval.profile.findings import FEWEST_REPEATS
 from sage_eval.profile.margin import FEWEST_TRIALS, Margin, margin
-from sage_eval.profile.record import AgentRecord, Curve, Reference, Sample
+from sage_eval.profile.record import AgentRecord, DoseTrials, Reference, Sample
 from sage_eval.profile.scoring import responded, scored
 from sage_eval.profile.search import next_rung
 from sage_eval.profile.suite import Suite
@@ -25,7 +25,7 @@ _LONGER_WITH_A_BUDGET = 25
 
 
 @dataclass(frozen=True)
-class Effort:
+class TrialCounts:
     """The most trials of a dimension, and the trials of a novelty or a sensor."""
 
     trials: int
@@ -33,31 +33,33 @@ class Effort:
     seed: int = 0
 
     @classmethod
-    def of(cls, suite: Suite, trials: int | None, has_budget: bool, seed: int) -> "Effort":
+    def of(cls, suite: Suite, trials: int | None, has_budget: bool, seed: int) -> "TrialCounts":
         most = trials or suite.trials * (_LONGER_WITH_A_BUDGET if has_budget else 1)
         return cls(most, max(FEWEST_REPEATS, round(suite.repeats * most / suite.trials)), seed)
 
 
-class Footing:
+class CachedMargin:
     """A reference's margin, worked out again only when it has new trials."""
 
     def __init__(self, reference: Reference) -> None:
-        self.reference = reference
+        self._trials = reference
         self._known: tuple[tuple[int, int], Margin] | None = None
 
     @property
     def margin(self) -> Margin:
-        size = len(self.reference.clean), len(self.reference.random)
+        size = len(self._trials.clean), len(self._trials.random)
         if self._known is None or self._known[0] != size:
-            self._known = size, margin(self.reference)
+            self._known = size, margin(self._trials)
         return self._known[1]
 
 
 @dataclass(eq=False)
-class Inquiry:
-    """`samples` is the record's own list. `setup(rung, seed)` is a trial's experiment.
+class Probe:
+    """One series of trials in a profile.
 
-    `most` trials finish it, and the inquiry that is least far towards that goes next.
+    `samples` is the record's own list. `setup(rung, seed)` is a trial's experiment.
+
+    `most` trials finish it, and the probe that is least far towards that goes next.
     """
 
     title: str
@@ -65,7 +67,7 @@ class Inquiry:
     setup: Callable[[int, int], Setup]
     most: int
     first_seed: int
-    footing: Footing
+    reference: CachedMargin
     _: KW_ONLY
     rungs: int = 1
     own_setup_each_seed: bool = False
@@ -95,7 +97,7 @@ class Inquiry:
         self.samples.append(scored(outcome, seed, rung))
 
 
-class Unharmed(Inquiry):
+class CleanProbe(Probe):
     """The agent, or the random agent, on a clean task. All else waits for these."""
 
     @property
@@ -104,12 +106,14 @@ class Unharmed(Inquiry):
         return self.started - FEWEST_TRIALS if urgent else super().progress
 
     def wanted(self) -> int | None:
-        return None if self.footing.margin.verdict in ("crashed", "never learned") else 0
+        return None if self.reference.margin.verdict in ("crashed", "never learned") else 0
 
 
-class Graded(Inquiry):
+class DoseProbe(Probe):
+    """The search along one dimension."""
+
     def wanted(self) -> int | None:
-        if (margin := self.footing.margin).verdict != "learned":
+        if (margin := self.reference.margin).verdict != "learned":
             return None
         shares = margin.shares(self.samples)
         found = bracket(self.rungs, shares, margin.uncertainty)
@@ -118,7 +122,7 @@ class Graded(Inquiry):
 
 
 @dataclass(eq=False)
-class Change(Inquiry):
+class ChangeProbe(Probe):
     """A novelty, or the loss of a sensor, at `tick`."""
 
     tick: int
@@ -129,32 +133,32 @@ class Change(Inquiry):
         return super().progress * 2 / 3
 
     def wanted(self) -> int | None:
-        return 0 if self.footing.margin.verdict == "learned" else None
+        return 0 if self.reference.margin.verdict == "learned" else None
 
     def add(self, rung: int, seed: int, outcome: Outcome) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(responded(outcome, seed, self.tick, self.footing.margin.random.value))
+        self.samples.append(responded(outcome, seed, self.tick, self.reference.margin.random.value))
 
 
-def inquiries(
-    conditions: Conditions, agent: Agent, effort: Effort
-) -> tuple[AgentRecord, list[Inquiry]]:
-    """An empty record, and the inquiries that fill it. Those that others wait for come first."""
-    record, asked = AgentRecord(agent.name, agent.plain()), list[Inquiry]()
-    first_seed = effort.seed * _SEEDS_A_PROFILE
-    clean_trials = max(2 * FEWEST_TRIALS, effort.trials // 2)
+def probes(
+    conditions: Conditions, agent: Agent, counts: TrialCounts
+) -> tuple[AgentRecord, list[Probe]]:
+    """An empty record, and the probes that fill it. Those that others wait for come first."""
+    record, asked = AgentRecord(agent.name, agent.plain()), list[Probe]()
+    first_seed = counts.seed * _SEEDS_A_PROFILE
+    clean_trials = max(2 * FEWEST_TRIALS, counts.trials // 2)
 
-    def footing_of(name: str | None) -> Footing:
-        reference = Reference(conditions.clean(RANDOM, name).task.spec.name)
-        record.references[name or ""] = reference
-        footing = Footing(reference)
-        for player, samples in ((RANDOM, reference.random), (agent, reference.clean)):
+    def add_reference(name: str | None) -> CachedMargin:
+        trials = Reference(conditions.clean(RANDOM, name).task.spec.name)
+        record.references[name or ""] = trials
+        reference = CachedMargin(trials)
+        for player, samples in ((RANDOM, trials.random), (agent, trials.clean)):
             setup = conditions.clean(player, name)
-            title = f"{'random' if player is RANDOM else 'clean'} {name or reference.task}"
+            title = f"{'random' if player is RANDOM else 'clean'} {name or trials.task}"
             asked.append(
-                Unharmed(title, samples, _always(setup), clean_trials, first_seed, footing)
+                CleanProbe(title, samples, _always(setup), clean_trials, first_seed, reference)
             )
-        return footing
+        return reference
 
     def add_dimension(name: str, doses: tuple[float, ...]) -> None:
         def setup(rung: int, seed: int) -> Setup:
@@ -162,26 +166,26 @@ def inquiries(
 
         own = conditions.has_own_task(name)
         label = conditions.suite.dimensions[name].label.replace("$dose", "{}")
-        record.dimensions[name] = curve = Curve(doses, label, name if own else "")
-        graded = Graded(
+        record.dimensions[name] = curve = DoseTrials(doses, label, name if own else "")
+        graded = DoseProbe(
             name,
             curve.samples,
             setup,
-            effort.trials,
+            counts.trials,
             first_seed + _SEEDS_A_RUNG,
-            footing_of(name) if own else main,
+            add_reference(name) if own else main,
             rungs=len(doses),
             own_setup_each_seed=conditions.varies_with_seed(name),
         )
         asked.append(graded)
 
     def add_change(title: str, samples: list[Sample], setup: Setup) -> None:
-        change = Change(
-            title, samples, _always(setup), effort.repeats, first_seed, main, conditions.ticks
+        change = ChangeProbe(
+            title, samples, _always(setup), counts.repeats, first_seed, main, conditions.ticks
         )
         asked.append(change)
 
-    main = footing_of(None)
+    main = add_reference(None)
     for name, doses in conditions.doses.items():
         add_dimension(name, doses)
     for name in conditions.sensors:
