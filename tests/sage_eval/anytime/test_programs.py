@@ -34,7 +34,7 @@ def test_the_oracle_beats_q_learning_which_beats_random():
     assert "(privileged)" in oracle.in_words()
 
 
-@pytest.played.parametrize(("think", "interactions"), [(0, 100), (0.25, 33), (1, 9)])
+@pytest.mark.parametrize(("think", "interactions"), [(0, 100), (0.25, 33), (1, 9)])
 def test_random_stays_at_zero_whatever_its_speed(think, interactions):
     results = [take_test("random", 4, seed, think) for seed in range(10)]
     assert results[0].marks[0].interactions == interactions
@@ -101,7 +101,7 @@ def test_a_crash_and_a_hang_both_leave_what_was_finished(tmp_path):
     assert done.returncode == 0 and "Report: runs/anytime-" in done.stdout
 
 
-@pytest.played.parametrize(
+@pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["nobody"], 'no agent "nobody"'),
