@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from sage_core.journal import Line
+from sage_core.run_scores import RunScores
 
 
 class _Message(Struct, frozen=True, gc=False, tag=str.lower):
@@ -110,7 +111,8 @@ class Start(_Message, frozen=True):
 class History(_Message, frozen=True):
     """To a view that attaches or fell behind: forget everything, and start from these lines.
 
-    Over a long run, old episodes are thinned evenly. `agents_address` is where agents connect.
+    `scores` covers the whole run so far, for `lines` may leave episodes out. Without it they are
+    all there. `agents_address` is where agents connect.
     """
 
     task: str
@@ -119,6 +121,7 @@ class History(_Message, frozen=True):
     agents_address: str
     stop: dict[str, float]
     lines: list[Line]
+    scores: RunScores | None = None
 
 
 class Heartbeat(_Message, frozen=True):
