@@ -40,7 +40,7 @@ class ModelLink:
             self._hub.send(peer, message)
         self._early.clear()
 
-    def tell(self, message: FromController) -> Delivery:
+    def send(self, message: FromController) -> Delivery:
         """What comes before the Model has attached is kept for it."""
         if self.peer is None:
             self._early.append(message)
@@ -54,29 +54,29 @@ class ModelLink:
         """A fast world waits for these receipts, so that it cannot bury the Controller."""
         self._written += 1
         if self._written % _JOURNALS_A_RECEIPT == 0:
-            self.tell(Heartbeat(self._written))
+            self.send(Heartbeat(self._written))
 
     def finish(self, finished: Finished) -> None:
-        self.tell(Detach())
+        self.send(Detach())
         self.outcome = Stop(finished.status, finished.reason)
 
     def request_stop(self, stop: Stop) -> None:
         """Only the first request counts."""
         if self._stop is None and self.outcome is None:
             self._stop, self._stop_by = stop, self._clock() + _STOP_SECONDS
-            if self.tell(stop) is Delivery.GONE:
+            if self.send(stop) is Delivery.GONE:
                 self._stop_by = -math.inf
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         """Show the Model that the Controller lives, and give up on one that has fallen silent."""
         if self.outcome:
             return
         if self.peer is None:
             self.outcome = self._stop
             return
-        gone = self.tell(Heartbeat(self._written)) is Delivery.GONE
-        patience = _GONE_SECONDS if gone else _SILENCE_SECONDS
+        gone = self.send(Heartbeat(self._written)) is Delivery.GONE
+        limit = _GONE_SECONDS if gone else _SILENCE_SECONDS
         if self._clock() > self._stop_by:
-            patience = _QUIET_SECONDS
-        if self._clock() - self._heard_at > patience:
+            limit = _QUIET_SECONDS
+        if self._clock() - self._heard_at > limit:
             self.outcome = self._stop or Stop("failed", "the Model stopped answering")

@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any
 
 from controller_node import run_folder
-from controller_node.archive import Archive
-from controller_node.audience import Audience
+from controller_node.control_router import BRIDGE, Bridge, ControlRouter
 from controller_node.model_link import ModelLink
+from controller_node.run_writer import RunWriter
 from controller_node.summary import Summary
-from controller_node.switchboard import FACE, Face, Switchboard
+from controller_node.view_broadcaster import ViewBroadcaster
 from sage_core.control_messages import Ended, Stop
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
 from sage_core.transport import CONTROL, listen, transport_of
 
-_BEAT_SECONDS = 0.25
+_HEARTBEAT_SECONDS = 0.25
 
 
 def serve(
@@ -38,38 +38,39 @@ def serve(
     """
     with ExitStack() as stack:
         hub = stack.enter_context(closing(listen(address, CONTROL)))
-        face = _open_face(address, setup, stack)
+        bridge = _open_bridge(address, setup, stack)
         summary = Summary(setup, transport_of(address), str(folder.resolve()))
         summary.pids |= json.loads(os.environ.get(run_folder.PIDS_VARIABLE, "{}"))
         summary.pids["controller"] = os.getpid()
-        archive = Archive(folder, setup, summary, hub.address)
+        writer = RunWriter(folder, setup, summary, hub.address)
         model = ModelLink(hub, setup.experiment.schedule if schedule is None else schedule)
-        audience = Audience(hub, setup, folder, views)
-        board = Switchboard(hub, model, audience, archive, face)
+        broadcaster = ViewBroadcaster(hub, setup, folder, views)
+        router = ControlRouter(hub, model, broadcaster, writer, bridge)
 
-        next_beat = 0.0
+        next_heartbeat = 0.0
         while model.outcome is None:
-            if received := hub.receive(0.01 if face else 0.1):
-                board.take(*received)
-            for request in face.requests() if face else ():
-                board.take(FACE, request)
-            if stop := Stop("failed", archive.failure) if archive.failure else stop_signal.stop:
+            if received := hub.receive(0.01 if bridge else 0.1):
+                router.take(*received)
+            if bridge:
+                for request in bridge.requests():
+                    router.take(BRIDGE, request)
+            if stop := Stop("failed", writer.failure) if writer.failure else stop_signal.stop:
                 model.request_stop(stop)
-            if time.monotonic() >= next_beat:
-                next_beat = time.monotonic() + _BEAT_SECONDS
-                model.beat()
-                audience.beat()
-                archive.save()
+            if time.monotonic() >= next_heartbeat:
+                next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
+                model.heartbeat()
+                broadcaster.heartbeat()
+                writer.save()
 
-        archive.close(model.outcome)
+        writer.close(model.outcome)
         ended = Ended(summary.plain())
-        board.say_farewell(ended)
+        router.announce_end(ended)
         return ended.summary
 
 
-def _open_face(address: str, setup: Setup, stack: ExitStack) -> Face | None:
+def _open_bridge(address: str, setup: Setup, stack: ExitStack) -> Bridge | None:
     if transport_of(address) != "ros2":
         return None
-    from controller_node.ros.face import RosFace  # rclpy is optional
+    from controller_node.ros.bridge import RosBridge  # rclpy is optional
 
-    return stack.enter_context(closing(RosFace(address, setup)))
+    return stack.enter_context(closing(RosBridge(address, setup)))

@@ -15,11 +15,11 @@ from sage_core.stop_signal import KILLED, PIPE_VARIABLE
 _STANDARD_ERROR = 2
 
 
-class Child:
+class NodeProcess:
     """One `sage-sim` command, in a process group of its own.
 
-    If `hushed`, its standard output goes to standard error. If `foreign`, it runs a program that
-    may exit any way it likes once the run is over.
+    If it `is_program`, it runs a user's program, which may exit any way it likes once the run
+    is over.
     """
 
     def __init__(
@@ -27,10 +27,10 @@ class Child:
         name: str,
         arguments: Sequence[str],
         environment: Mapping[str, str],
-        hushed: bool,
-        foreign: bool = False,
+        stdout_to_stderr: bool,
+        is_program: bool = False,
     ) -> None:
-        self.name, self.foreign = name, foreign
+        self.name, self.is_program = name, is_program
         self.exit_status: int | None = None
         self.cpu_seconds = 0.0
         self.peak_bytes = 0
@@ -41,7 +41,7 @@ class Child:
             [sys.executable, "-c", start, *arguments],
             env={**os.environ, **environment, PIPE_VARIABLE: str(reader)},
             stdin=subprocess.DEVNULL,
-            stdout=_STANDARD_ERROR if hushed else None,
+            stdout=_STANDARD_ERROR if stdout_to_stderr else None,
             pass_fds=[reader],
             start_new_session=True,
         )
@@ -58,7 +58,7 @@ class Child:
             pid, status, usage = os.wait4(self.pid, 0 if wait else os.WNOHANG)
             if pid:
                 self.exit_status = self._process.returncode = os.waitstatus_to_exitcode(status)
-                if self.foreign and self.exit_status - KILLED in signal.valid_signals():
+                if self.is_program and self.exit_status - KILLED in signal.valid_signals():
                     self.exit_status = KILLED - self.exit_status
                 if self.exit_status == -signal.SIGVTALRM:  # Its work was done: see spin_guard.
                     self.exit_status = 0
@@ -69,10 +69,10 @@ class Child:
         """Sample the memory and CPU time of the process and all that it has started."""
         with suppress(psutil.Error):
             root = psutil.Process(self.pid)
-            family = [root, *root.children(recursive=True)]
-            self._descendants = set(family[1:])
-            self.peak_bytes = max(self.peak_bytes, sum(p.memory_info().rss for p in family))
-            self.cpu_seconds = max(self.cpu_seconds, sum(sum(p.cpu_times()[:4]) for p in family))
+            processes = [root, *root.children(recursive=True)]
+            self._descendants = set(processes[1:])
+            self.peak_bytes = max(self.peak_bytes, sum(p.memory_info().rss for p in processes))
+            self.cpu_seconds = max(self.cpu_seconds, sum(sum(p.cpu_times()[:4]) for p in processes))
 
     def kill(self) -> None:
         with suppress(ProcessLookupError, PermissionError):
@@ -84,7 +84,7 @@ class Child:
         os.close(self._pipe)
 
     @property
-    def fate(self) -> str:
+    def exit_text(self) -> str:
         status = self.exit_status or 0
         if status < 0:
             return f"was killed by signal {-status} ({signal.strsignal(-status)})"

@@ -1,29 +1,21 @@
 """A run's folder: summary.json, episodes.csv and run.mcap, each readable at every moment."""
 
-import csv
-import io
 import json
 import os
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
 
-from sage_core.csv_cells import cell
+from sage_core.episode_rows import EPISODES_FILE
 from sage_core.errors import InputError, RunError
-from sage_core.journal import EpisodeEnd
 from sage_core.setup import SETUP_FILE, Setup
 
-SUMMARY, EPISODES, RECORDING, PLOT = "summary.json", "episodes.csv", "run.mcap", "returns.png"
+SUMMARY, EPISODES, RECORDING, PLOT = "summary.json", EPISODES_FILE, "run.mcap", "returns.png"
 SETUP, CONTROL = SETUP_FILE, "control.address"
 # How a supervisor tells the Controller the other processes' ids, for the summary.
 PIDS_VARIABLE = "SAGE_PIDS"
-_COLUMNS = (
-    *("episode", "agent", "return", "ticks", "decisions", "terminated"),
-    *("end_tick", "end_time", "energy", "phase", "variant"),
-)
 _RESERVE = ".reserve"
 _RESERVE_BYTES = 128 * 1024
 
@@ -81,7 +73,7 @@ def reserve_space(folder: Path) -> None:
     (folder / _RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
 
 
-def tidy(folder: Path) -> None:
+def remove_live_files(folder: Path) -> None:
     """Remove what only a live run needs."""
     for name in (_RESERVE, CONTROL):
         with suppress(OSError):
@@ -94,37 +86,3 @@ def publish_control_address(folder: Path, address: str) -> None:
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
         file.write(address)
     draft.replace(folder / CONTROL)
-
-
-class EpisodeFile:
-    """Rows reach the disk whole or not at all."""
-
-    def __init__(self, path: Path, setup: Setup) -> None:
-        self._goals = list(dict.fromkeys(g for t in setup.tasks.values() for g in t.spec.goals))
-        self._file = path.open("xb", buffering=0)
-        self._append([[*_COLUMNS, *(f"goal_{goal}" for goal in self._goals)]])
-
-    def write(self, ends: Sequence[EpisodeEnd]) -> None:
-        self._append([self._row(end) for end in ends])
-
-    def close(self) -> None:
-        self._file.close()
-
-    def _row(self, end: EpisodeEnd) -> list[Any]:
-        return [
-            *(end.episode, cell(end.agent), end.score, end.ticks, end.decisions),
-            *(int(end.terminated), end.tick, round(end.time, 9), end.energy),
-            *(end.phase, end.variant, *map(end.goals.get, self._goals)),
-        ]
-
-    def _append(self, rows: list[list[Any]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        data, start = text.getvalue().encode(), self._file.tell()
-        try:
-            while data:
-                data = data[self._file.write(data) :]
-        except OSError:
-            self._file.truncate(start)
-            self._file.seek(start)
-            raise

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from controller_node import run_folder
-from controller_node.processes import Child
+from controller_node.processes import NodeProcess
 from sage_core.control_messages import Stop
 from sage_core.stop_signal import StopSignal
 
@@ -26,12 +26,12 @@ class Supervisor:
     def __init__(
         self,
         folder: Path,
-        nodes: dict[str, Child],
-        agents: Sequence[Child],
-        learners: Sequence[Child],
+        nodes: dict[str, NodeProcess],
+        agents: Sequence[NodeProcess],
+        learners: Sequence[NodeProcess],
     ) -> None:
         self._folder, self._nodes, self._agents, self._learners = folder, nodes, agents, learners
-        self._mourned: set[Child] = set()
+        self._exited: set[NodeProcess] = set()
         self._stop: Stop | None = None
         self._failure: str | None = None
         self._give_up_at = float("inf")
@@ -66,34 +66,36 @@ class Supervisor:
         finally:
             for child in (*self._nodes.values(), *self._agents):
                 child.kill()
-            run_folder.tidy(self._folder)
+            run_folder.remove_live_files(self._folder)
         return self._complete(summary)
 
     def _inspect(self) -> Stop | None:
         model, view = self._nodes["model"], self._nodes["view"]
         if self._newly_dead(view) and view.exit_status:
-            print(f"The View {view.fate}. The run goes on.", file=sys.stderr)
+            print(f"The View {view.exit_text}. The run goes on.", file=sys.stderr)
         if self._newly_dead(model) and model.exit_status not in (0, 1):
-            return self._fail(f"the Model {model.fate}")
+            return self._fail(f"the Model {model.exit_text}")
         if model.exit_status:
-            return Stop("failed", f"the Model {model.fate}")
+            return Stop("failed", f"the Model {model.exit_text}")
         for agent in self._agents:
             if self._newly_dead(agent) and agent.exit_status:
-                stop = Stop("failed", f'the agent "{agent.name}" {agent.fate}')
-                if not (agent.foreign and agent.exit_status > 0):
+                stop = Stop("failed", f'the agent "{agent.name}" {agent.exit_text}')
+                if not (agent.is_program and agent.exit_status > 0):
                     self._fail(stop.reason)
                 others = any(other.alive() for other in self._learners) or not self._learners
                 if agent.exit_status > 0 or not others:
                     return stop
-                print(f'The agent "{agent.name}" {agent.fate}. The run goes on.', file=sys.stderr)
-        if self._learners and self._mourned.issuperset(self._learners):
+                print(
+                    f'The agent "{agent.name}" {agent.exit_text}. The run goes on.', file=sys.stderr
+                )
+        if self._learners and self._exited.issuperset(self._learners):
             return Stop("complete", "the agents finished")
         return None
 
-    def _newly_dead(self, child: Child) -> bool:
-        if child in self._mourned or child.alive():
+    def _newly_dead(self, child: NodeProcess) -> bool:
+        if child in self._exited or child.alive():
             return False
-        self._mourned.add(child)
+        self._exited.add(child)
         return True
 
     def _fail(self, reason: str) -> Stop:
@@ -112,8 +114,8 @@ class Supervisor:
             summary = blank
         if summary["status"] == "running":
             controller = self._nodes["controller"]
-            fate = "stopped answering" if controller.alive() else controller.fate
-            stop = self._stop or Stop("failed", f"the Controller {fate}")
+            exit_text = "stopped answering" if controller.alive() else controller.exit_text
+            stop = self._stop or Stop("failed", f"the Controller {exit_text}")
             status = "failed" if stop.status == "complete" else stop.status
             summary |= {"status": status, "reason": stop.reason}
         return summary
@@ -133,7 +135,7 @@ class Supervisor:
         return summary
 
 
-def process_ids(nodes: dict[str, Child], agents: Sequence[Child]) -> dict[str, int]:
+def process_ids(nodes: dict[str, NodeProcess], agents: Sequence[NodeProcess]) -> dict[str, int]:
     """By node name. An agent's is its own name, unless a node has that."""
     named = {
         f"agent {a.name}" if a.name in ("model", "controller", "view") else a.name: a.pid

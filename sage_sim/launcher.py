@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from controller_node import run_folder
-from controller_node.processes import Child
+from controller_node.processes import NodeProcess
 from controller_node.summary import Summary
 from controller_node.supervisor import Supervisor, process_ids
 from sage_core.schema.entry import Entry
@@ -35,7 +35,7 @@ def run_as_processes(
     transport: str,
     addresses: Addresses,
     dashboard: str | None,
-    hushed: bool,
+    stdout_to_stderr: bool,
 ) -> dict[str, Any]:
     """Keys go to the nodes in their environments, which other users cannot read."""
     stop_signal = StopSignal().watch_signals()
@@ -47,26 +47,29 @@ def run_as_processes(
     view += ros
     controller = ["controller", file, "--out", str(folder), "--views", "1", *ros]
     nodes = {
-        "model": Child(
-            "model", ["model", file, *ros], client | {"SAGE_LISTEN": addresses.agents}, hushed
+        "model": NodeProcess(
+            "model",
+            ["model", file, *ros],
+            client | {"SAGE_LISTEN": addresses.agents},
+            stdout_to_stderr,
         ),
-        "view": Child("view", view, client, hushed),
+        "view": NodeProcess("view", view, client, stdout_to_stderr),
     }
     everyone = setup.experiment.agents
     started = {
-        agent.name: Child(
+        agent.name: NodeProcess(
             agent.name,
             agent_command(agent, setup) + (ros if agent.use else []),
             {"SAGE_ADDRESS": addresses.to_agents, "SAGE_AGENT": agent.name},
-            hushed,
-            foreign=agent.command is not None,
+            stdout_to_stderr,
+            is_program=agent.command is not None,
         )
         for agent in everyone
         if not agent.external
     }
     others = json.dumps(process_ids(nodes, list(started.values())))
     own = {"SAGE_CONTROL": addresses.control, run_folder.PIDS_VARIABLE: others}
-    nodes["controller"] = Child("controller", controller, _ONE_THREAD | own, hushed)
+    nodes["controller"] = NodeProcess("controller", controller, _ONE_THREAD | own, stdout_to_stderr)
     learners = [agent for agent in everyone if not agent.teaches]
     deciding = [] if any(a.external for a in learners) else [started[a.name] for a in learners]
     supervisor = Supervisor(folder, nodes, list(started.values()), deciding)
@@ -76,7 +79,7 @@ def run_as_processes(
 def run_as_threads(
     setup: Setup,
     folder: Path,
-    hushed: bool,
+    stdout_to_stderr: bool,
     prelude: "Callable[[Simulation], None] | None" = None,
     schedule: Sequence[Entry] | None = None,
 ) -> dict[str, Any]:
@@ -92,7 +95,7 @@ def run_as_threads(
         with closing(Feed(address)) as feed:
             view.serve(feed, StopSignal(), folder / run_folder.PLOT)
 
-    with redirect_stdout(sys.stderr if hushed else sys.stdout):
+    with redirect_stdout(sys.stderr if stdout_to_stderr else sys.stdout):
         summary = run_in_process(setup, folder, stop_signal, show, prelude, schedule)
     if a_node_is_still_running():
         # Python's usual exit aborts if such a thread is within C++ code, such as PyTorch's.

@@ -11,7 +11,7 @@ from sage_core.transport.ros2.nodes import NodeShare
 
 
 class Diagnostics:
-    """A `named` run also reports on /diagnostics, where the aggregator and monitors look."""
+    """The publisher of a run's health. A `named` run also uses /diagnostics, for monitors."""
 
     def __init__(self, share: NodeShare, named: bool) -> None:
         topics = ["diagnostics", "/diagnostics"] if named else ["diagnostics"]

@@ -17,6 +17,8 @@ _SQUARE = [(-0.5, -0.5), (0.5, -0.5), (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5)]
 
 
 class SceneMarkers:
+    """A task's scene as markers for RViz."""
+
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self._names = [variable.name for variable in layout.variables]

@@ -27,6 +27,8 @@ _RESERVED = (_SPEED, "use_sim_time", "file", "clock", "seed", "control", "out", 
 
 
 class RunParameters:
+    """The world's parameters and speed, as ROS 2 parameters that can be read and set."""
+
     def __init__(
         self, node: Node, setup: Setup, inject: Callable[[str], None], pace: Callable[[Pace], None]
     ) -> None:

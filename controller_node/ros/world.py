@@ -18,7 +18,7 @@ _MARKER_SECONDS = 1 / 30
 
 
 class WorldTopics:
-    """A topic that nobody reads costs nothing. A `named` run drives /clock too."""
+    """The publishers of the world's state. Unread ones cost nothing. `named` adds /clock."""
 
     def __init__(self, share: NodeShare, named: bool) -> None:
         self.time = 0.0
@@ -78,11 +78,12 @@ class WorldTopics:
                 publisher.publish(clock)
 
     def _show(self, frames: list[tuple[Layout, Frame]]) -> None:
-        for layout, frame in frames if self._states.get_subscription_count() else ():
-            names = [variable.name for variable in layout.variables]
-            state = JointState(name=names, position=array("d", frame.state))
-            set_stamp(state.header.stamp, nanoseconds(frame.time))
-            self._states.publish(state)
+        if self._states.get_subscription_count():
+            for layout, frame in frames:
+                names = [variable.name for variable in layout.variables]
+                state = JointState(name=names, position=array("d", frame.state))
+                set_stamp(state.header.stamp, nanoseconds(frame.time))
+                self._states.publish(state)
         if self._markers.get_subscription_count() and time.monotonic() > self._markers_due:
             began = time.monotonic()
             layout, frame = frames[-1]

@@ -18,13 +18,13 @@ class Bench:
 
     def outcome_at(self, now):
         self.now = now
-        self.link.beat()
+        self.link.heartbeat()
         return self.link.outcome
 
 
 def test_early_commands_reach_the_model_once_and_before_it_starts():
     bench = Bench()
-    bench.link.tell(Pace(paused=True))
+    bench.link.send(Pace(paused=True))
     bench.link.attach("model")
     bench.link.attach("model")
     assert bench.sent == [Pace(paused=True), Start([]), Start([])]

@@ -2,7 +2,7 @@ import errno
 import os
 
 from controller_node import run_folder
-from controller_node.archive import Archive
+from controller_node.run_writer import RunWriter
 from controller_node.summary import Summary
 from model_node.loading.experiments import load
 from sage_core.control_messages import Stop
@@ -16,7 +16,7 @@ def test_a_disk_too_full_for_the_control_address_fails_the_run_with_the_cause(
 
     monkeypatch.setattr(run_folder, "publish_control_address", full)
     setup = load("cartpole")[0]
-    archive = Archive(tmp_path, setup, Summary(setup, "zmq", str(tmp_path)), "tcp://127.0.0.1:1")
-    archive.close(Stop("complete", "reached 1 episodes"))
+    writer = RunWriter(tmp_path, setup, Summary(setup, "zmq", str(tmp_path)), "tcp://127.0.0.1:1")
+    writer.close(Stop("complete", "reached 1 episodes"))
     summary = run_folder.read_summary(tmp_path)
     assert summary["status"] == "failed" and os.strerror(errno.ENOSPC) in summary["reason"]

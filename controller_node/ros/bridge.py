@@ -35,7 +35,9 @@ class _Call(NamedTuple):
     respond: Respond
 
 
-class RosFace:
+class RosBridge:
+    """The Controller's ROS 2 topics, services and parameters."""
+
     def __init__(self, address: str, setup: Setup) -> None:
         share = self._share = NodeShare(namespace_of(address), "controller")
         named = not is_private(address)

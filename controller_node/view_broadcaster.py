@@ -15,17 +15,17 @@ _EPISODES_KEPT = 5000
 _EVENTS_KEPT = 2000
 _FRAMES_KEPT = 300
 _ARRIVAL_SECONDS = 10.0
-_FAREWELL_SECONDS = 1.0
+_DETACH_SECONDS = 1.0
 
 
-class Audience:
-    """The world should not start until the `awaited` number of views are here."""
+class ViewBroadcaster:
+    """The sender of a run's progress to its views. The world first waits for `awaited` views."""
 
     def __init__(self, hub: Hub, setup: Setup, folder: Path, awaited: int) -> None:
         self._hub, self._awaited = hub, awaited
         self._give_up_at = time.monotonic() + _ARRIVAL_SECONDS
         self._up_to_date: dict[Peer, bool] = {}
-        self._past = _Past()
+        self._history = _History()
         clock, stop = setup.experiment.clock, setup.experiment.stop
         task, where = setup.task.spec.name, str(folder.resolve())
         self._header = History(task, clock.mode, where, "", stop.limits, [])
@@ -38,15 +38,15 @@ class Audience:
         """A view that never comes must not stop the world."""
         return len(self._up_to_date) >= self._awaited or time.monotonic() > self._give_up_at
 
-    def welcome(self, peer: Peer) -> None:
+    def attach(self, peer: Peer) -> None:
         if peer not in self:
             self._up_to_date[peer] = False
             self._catch_up()
 
-    def dismiss(self, peer: Peer) -> None:
+    def detach(self, peer: Peer) -> None:
         self._up_to_date.pop(peer, None)
 
-    def invite_players(self, agents_address: str) -> None:
+    def set_agents_address(self, agents_address: str) -> None:
         """Start every view again, now that it can be told where a person takes a seat."""
         self._header = replace(self._header, agents_address=agents_address)
         self._up_to_date = dict.fromkeys(self._up_to_date, False)
@@ -59,40 +59,40 @@ class Audience:
         kinds = (EpisodeEnd, Event, Armed, Disarmed, Layout)
         shown = [line for line in lines if line is last or type(line) in kinds]
         for line in shown:
-            self._past.keep(line)
-        self.tell(Journal(journal.time, shown))
+            self._history.keep(line)
+        self.send(Journal(journal.time, shown))
 
-    def tell(self, message: FromController) -> None:
+    def send(self, message: FromController) -> None:
         for peer in [peer for peer, current in self._up_to_date.items() if current]:
             self._send(peer, message)
 
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         self._catch_up()
-        self.tell(Heartbeat())
+        self.send(Heartbeat())
 
-    def say_farewell(self, ended: Ended) -> None:
+    def announce_end(self, ended: Ended) -> None:
         """Wait a little for every view to have heard."""
         self._catch_up()
-        self.tell(ended)
-        deadline = time.monotonic() + _FAREWELL_SECONDS
+        self.send(ended)
+        deadline = time.monotonic() + _DETACH_SECONDS
         while self._up_to_date and (left := deadline - time.monotonic()) > 0:
             peer, message = self._hub.receive(left) or (None, None)
             if isinstance(message, Detach):
-                self.dismiss(peer)
+                self.detach(peer)
 
     def _catch_up(self) -> None:
         for peer in [peer for peer, current in self._up_to_date.items() if not current]:
-            self._send(peer, replace(self._header, lines=self._past.lines()))
+            self._send(peer, replace(self._header, lines=self._history.lines()))
 
     def _send(self, peer: Peer, message: FromController) -> None:
         delivery = self._hub.send(peer, message)
         if delivery is Delivery.GONE:
-            self.dismiss(peer)
+            self.detach(peer)
         else:
             self._up_to_date[peer] = delivery is Delivery.SENT
 
 
-class _Past:
+class _History:
     """The lines that a newcomer needs, in bounded memory. Each is kept with its place in order."""
 
     def __init__(self) -> None:
@@ -100,14 +100,14 @@ class _Past:
         self._every_nth_episode = 1
         self._episodes: list[tuple[int, EpisodeEnd]] = []
         self._events: deque[tuple[int, Line]] = deque(maxlen=_EVENTS_KEPT)
-        self._chatter: deque[tuple[int, Line]] = deque(maxlen=_EVENTS_KEPT // 10)
+        self._other_events: deque[tuple[int, Line]] = deque(maxlen=_EVENTS_KEPT // 10)
         self._recent: deque[tuple[int, Line]] = deque()
         self._first_layout: list[tuple[int, Line]] = []
         self._layout_before_recent: list[tuple[int, Line]] = []
 
     def lines(self) -> list[Line]:
         pictures = (*self._first_layout, *self._layout_before_recent, *self._recent)
-        lines = dict([*pictures, *self._episodes, *self._events, *self._chatter])
+        lines = dict([*pictures, *self._episodes, *self._events, *self._other_events])
         return [lines[place] for place in sorted(lines)]
 
     def keep(self, line: Line) -> None:
@@ -127,6 +127,6 @@ class _Past:
                 if isinstance(oldest[1], Layout):
                     self._layout_before_recent = [oldest]
         elif isinstance(line, Event) and line.number is None:
-            self._chatter.append(numbered)
+            self._other_events.append(numbered)
         else:
             self._events.append(numbered)

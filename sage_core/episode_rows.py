@@ -1,0 +1,113 @@
+"""An episode's row: the columns that every episodes.csv shares, and the file that a run keeps."""
+
+import csv
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from sage_core.csv_cells import cell
+from sage_core.journal import EpisodeEnd
+from sage_core.setup import Setup
+
+EPISODES_FILE = "episodes.csv"
+RUN_COLUMNS = (
+    *("episode", "agent", "return", "ticks", "decisions", "terminated"),
+    *("end_tick", "end_time", "energy", "phase", "variant"),
+)
+_GOAL = "goal_"
+
+
+def goal_names(setup: Setup) -> list[str]:
+    """Of every task that the experiment can run."""
+    return list(dict.fromkeys(goal for task in setup.tasks.values() for goal in task.spec.goals))
+
+
+def episode_columns(first: Sequence[str], goals: Iterable[str]) -> list[str]:
+    """A file's own `first` columns, and then those that end every episodes.csv."""
+    return [*first, *(_GOAL + goal for goal in goals), "cut", "refused", "dropped"]
+
+
+def episode_cells(end: EpisodeEnd) -> dict[str, Any]:
+    """By column. The goals of a task that was not running are absent."""
+    cells = {
+        "episode": end.episode,
+        "agent": cell(end.agent),
+        "return": end.score,
+        "ticks": end.ticks,
+        "decisions": end.decisions,
+        "terminated": int(end.terminated),
+        "end_tick": end.tick,
+        "end_time": round(end.time, 9),
+        "energy": end.energy,
+        "phase": end.phase,
+        "variant": end.variant,
+        "cut": end.cut,
+        "refused": end.refused,
+        "dropped": end.dropped,
+    }
+    for goal, reached in end.goals.items():
+        cells[_GOAL + goal] = reached
+    return cells
+
+
+class EpisodeFile:
+    """A run's episodes.csv, open for appending. Rows reach it whole or not at all."""
+
+    def __init__(self, path: Path, setup: Setup, create: bool) -> None:
+        self._columns = episode_columns(RUN_COLUMNS, goal_names(setup))
+        self._text = io.StringIO()
+        self._writer = csv.writer(self._text, lineterminator="\n")
+        flags = os.O_WRONLY | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0)
+        self._file = io.FileIO(os.open(path, flags, 0o666), "a")
+        if create:
+            try:
+                self._append([self._columns])
+            except OSError:
+                self.close()
+                raise
+
+    def write(self, ends: Iterable[EpisodeEnd]) -> None:
+        self._append(map(episode_cells(end).get, self._columns) for end in ends)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _append(self, rows: Iterable[Iterable[Any]]) -> None:
+        self._text.seek(0)
+        self._text.truncate()
+        self._writer.writerows(rows)
+        data, written = self._text.getvalue().encode(), 0
+        try:
+            while written < len(data):
+                written += self._file.write(data[written:])
+        except OSError:
+            if written:
+                self._file.truncate(self._file.tell() - written)
+            raise
+
+
+def read_episodes(path: Path, agents: Iterable[str]) -> Iterator[EpisodeEnd]:
+    """The whole rows of a run's file. `agents` are the names, which a cell may have escaped."""
+    names = {cell(name): name for name in agents}
+    with path.open("rb") as file:
+        for row in csv.DictReader(line.decode() for line in file if line.endswith(b"\n")):
+            goals = {key: text for key, text in row.items() if key.startswith(_GOAL) and text}
+            yield EpisodeEnd(
+                tick=int(row["end_tick"]),
+                time=float(row["end_time"]),
+                episode=int(row["episode"]),
+                agent=names[row["agent"]],
+                score=float(row["return"]),
+                ticks=int(row["ticks"]),
+                decisions=int(row["decisions"]),
+                terminated=row["terminated"] == "1",
+                energy=float(row["energy"]),
+                phase=row["phase"],
+                variant=int(row["variant"]) if row["variant"] else None,
+                goals={key.removeprefix(_GOAL): float(text) for key, text in goals.items()},
+                cut=row.get("cut", ""),
+                refused=int(row.get("refused", 0)),
+                dropped=int(row.get("dropped", 0)),
+            )
