@@ -8,13 +8,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from sage_core.schema.scene import COLOURS
-from view_node.progress import RECENT, Progress
+from view_node.progress import RECENT, RunProgress
 
 _AGENT_COLOURS = ("blue", "orange", "green", "purple", "sky", "red", "yellow")
 _LABELS_SHOWN = 8
 
 
-def plot(progress: Progress, path: Path) -> None:
+def plot(progress: RunProgress, path: Path) -> None:
     figure = Figure(figsize=(8, 4), dpi=130, layout="constrained")
     axes = figure.subplots()
     for number, (name, curve) in enumerate(progress.curves.items()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sage_core.stop_signal import StopSignal
-from view_node.progress import Progress
+from view_node.progress import RunProgress
 from view_node.terminal import open_display
 
 
@@ -21,7 +21,7 @@ class Source(Protocol):
 
 def serve(feed: Source, stop_signal: StopSignal, plot: Path | None = None) -> bool:
     """Returns whether the run was seen to end."""
-    progress = Progress()
+    progress = RunProgress()
     with closing(open_display()) as display:
         while progress.summary is None and not feed.dead:
             message = feed.receive(0.2)

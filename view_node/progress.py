@@ -35,7 +35,7 @@ class Curve:
         return sum(self.recent) / len(self.recent)
 
 
-class Progress:
+class RunProgress:
     def __init__(self) -> None:
         self.header: History | None = None
         self.health: Health | None = None

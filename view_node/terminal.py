@@ -11,7 +11,7 @@ from rich.text import Text
 
 from sage_core.errors import printable
 from sage_core.journal import Event
-from view_node.progress import RECENT, Curve, Progress
+from view_node.progress import RECENT, Curve, RunProgress
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _EVENTS_SHOWN = 6
@@ -25,7 +25,7 @@ def _event_line(event: Event) -> str:
     return printable(f"episode {event.episode}, tick {event.tick}: {who}{event.kind}: {text}")
 
 
-def _status(progress: Progress) -> str:
+def _status(progress: RunProgress) -> str:
     health, header = progress.health, progress.header
     goal = f" of {header.stop['episodes']:.0f}" if header and "episodes" in header.stop else ""
     if health is None or health.state == "waiting":
@@ -37,11 +37,13 @@ def _status(progress: Progress) -> str:
 
 
 class PlainLines:
+    """The display for a pipe or a log: each event, and the status every few seconds."""
+
     def __init__(self, console: Console) -> None:
         self._file = console.file
         self._printed_at = time.monotonic()
 
-    def show(self, progress: Progress, events: Sequence[Event]) -> None:
+    def show(self, progress: RunProgress, events: Sequence[Event]) -> None:
         lines = [_event_line(event) for event in events]
         if progress.summary or time.monotonic() - self._printed_at > _PLAIN_SECONDS:
             self._printed_at = time.monotonic()
@@ -58,11 +60,13 @@ class PlainLines:
 
 
 class LivePanel:
+    """The display for a terminal: one panel, drawn again in place."""
+
     def __init__(self, console: Console) -> None:
         self._live = Live(console=console, auto_refresh=False)
         self._drawn_at = 0.0
 
-    def show(self, progress: Progress, events: Sequence[Event]) -> None:
+    def show(self, progress: RunProgress, events: Sequence[Event]) -> None:
         due = progress.summary or time.monotonic() - self._drawn_at > _LIVE_SECONDS
         if due and progress.header and progress.health:
             self._drawn_at = time.monotonic()
@@ -72,7 +76,7 @@ class LivePanel:
     def close(self) -> None:
         self._live.stop()
 
-    def _panel(self, progress: Progress) -> Panel:
+    def _panel(self, progress: RunProgress) -> Panel:
         assert progress.header
         table = Table(box=None, pad_edge=False, header_style="dim")
         table.add_column("agent", max_width=16, no_wrap=True)

@@ -125,7 +125,7 @@ def _vectors(names: Iterable[str]) -> dict[str, list[str]]:
     return variables
 
 
-class _Stencil:
+class _CompiledShape:
     """One copy of a shape, compiled."""
 
     def __init__(self, key: int, shape: Shape, scope: Scope, extent: float) -> None:
@@ -199,23 +199,25 @@ class Drawing:
         self.grid = picture.grid
         scope = Scope("the scene", _vectors(names))
         extent = max(right - left, top - bottom)
-        self._stencils: list[_Stencil] = []
+        self._compiled_shapes: list[_CompiledShape] = []
         for shape in picture.shapes:
             with suppress(ConfigError):
                 for inner in _copies(shape, scope):
-                    if len(self._stencils) >= MAX_FIGURES:
+                    if len(self._compiled_shapes) >= MAX_FIGURES:
                         return
                     with suppress(ArithmeticError, ValueError):
-                        self._stencils.append(_Stencil(len(self._stencils), shape, inner, extent))
+                        self._compiled_shapes.append(
+                            _CompiledShape(len(self._compiled_shapes), shape, inner, extent)
+                        )
 
     @cached_property
     def reads(self) -> set[str]:
         """The names that the picture depends on."""
-        return {name for stencil in self._stencils for name in stencil.reads}
+        return {name for compiled_shape in self._compiled_shapes for name in compiled_shape.reads}
 
     def figures(self, values: Values) -> list[Figure]:
         """From back to front, without a grid's `rules`. `values` includes the `clock_values`."""
-        figures = (stencil.figure(values) for stencil in self._stencils)
+        figures = (compiled_shape.figure(values) for compiled_shape in self._compiled_shapes)
         return [figure for figure in figures if figure is not None]
 
     def rules(self) -> list[Figure]:

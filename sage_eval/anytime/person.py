@@ -11,7 +11,7 @@ from sage_core.scene import Drawing
 from sage_eval.anytime.session import LONGER_EACH_TIME, AnytimeSession, Exercise, ExerciseResult
 from view_node.dashboard import player
 from view_node.dashboard.key_bindings import key_bindings
-from view_node.dashboard.site import Site
+from view_node.dashboard.web_server import WebServer
 
 # Seven exercises then take 21 minutes.
 FIRST_SECONDS = 40.0
@@ -149,10 +149,10 @@ class _Page:
         pass
 
 
-def open_site(human: HumanSession, where: str) -> Site:
+def open_site(human: HumanSession, where: str) -> WebServer:
     """Serve the test at PORT or HOST:PORT, under the dashboard's rules of access."""
-    site = Site(where, "anytime.html")
+    site = WebServer(where, "anytime.html")
     site.page("/play", "anytime.html")
-    site.conversation("/ws/play", lambda: _Page(human))
+    site.websocket("/ws/play", lambda: _Page(human))
     site.open()
     return site

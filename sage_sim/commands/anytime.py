@@ -95,7 +95,7 @@ def command(
         if is_person:
             human = person.HumanSession(session, exercises, note)
             with closing(person.open_site(human, dashboard or "0")) as site:
-                click.echo(f"The test: {site.gate.url(play=True)}", err=True)
+                click.echo(f"The test: {site.access.url(play=True)}", err=True)
                 try:
                     while not human.finished:
                         time.sleep(0.02)

@@ -5,14 +5,14 @@ from rich.console import Console
 from sage_core.control_messages import Health, History, Journal
 from sage_core.journal import EpisodeEnd, Event
 from view_node import learning_curve
-from view_node.progress import Progress
+from view_node.progress import RunProgress
 from view_node.terminal import LivePanel
 
 NAME = "[red]$\\x$"
 
 
 def watched(episodes):
-    progress = Progress()
+    progress = RunProgress()
     progress.take(History("pole", "realtime", "", "", {"episodes": 99.0}, []))
     ends = [EpisodeEnd(n, 0.0, n, NAME, float(n), 1, 1, True) for n in range(episodes)]
     progress.take(Journal(0.0, [*ends, Event(7, 0.0, 3, "fired", "invert \x1b[2J$\\x$", 0)]))

@@ -31,6 +31,8 @@ _HEADERS = {
 
 @dataclass(frozen=True)
 class Endpoint:
+    """A host and a port to listen on."""
+
     host: str
     port: int
 
@@ -69,7 +71,7 @@ def _is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-class Gate:
+class AccessControl:
     """Admits requests to a listening socket.
 
     Beyond loopback every request needs the token. The players' token, derived from it, opens the

@@ -11,8 +11,9 @@ _SINGLES = "1234567890qertyuopfghzxcvbnm"
 
 
 class Binding(Struct, frozen=True):
-    """`press` is sent when the key goes down and, in real time, `release` when it comes up.
+    """A key or button, and its actions.
 
+    `press` is sent when the key goes down and, in real time, `release` when it comes up.
     `key` is empty for an action that has a button only.
     """
 

@@ -19,8 +19,8 @@ class LiveRun:
         self._requests = count(1)
         self._listeners: dict[int, Callable[[Verdict], None]] = {}
 
-    def absorb(self, message: object) -> None:
-        self.state.absorb(message)
+    def receive(self, message: object) -> None:
+        self.state.receive(message)
         if isinstance(message, Verdict) and message.request in self._listeners:
             self._listeners[message.request](message)
 

@@ -37,7 +37,7 @@ def status(state: RunState) -> dict[str, Any]:
             "state": condition,
             "alive": alive,
             "silent_seconds": round(state.silence, 1),
-            "task": state.stage.layout.task if state.stage else header and header.task,
+            "task": state.reader.layout.task if state.reader else header and header.task,
             "clock": header and header.clock,
             "folder": header and header.folder,
             "stop": header.stop if header else {},
@@ -71,7 +71,10 @@ _OF_EACH_AGENT = (
 
 
 class RunCollector(Collector):
-    """A run that is not alive reports only that, so that no graph shows its last figures as new."""
+    """The run's figures for Prometheus.
+
+    A run that is not alive reports only that, so that no graph shows its last figures as new.
+    """
 
     def __init__(self, state: RunState) -> None:
         self._state = state

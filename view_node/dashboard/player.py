@@ -80,7 +80,7 @@ class Player:
     def poll(self) -> None:
         while self.seated and (message := self._link.receive(0)) is not None:
             self._heard = time.monotonic()
-            self._absorb(message)
+            self._receive(message)
         if not self.seated:
             return
         now = time.monotonic()
@@ -138,10 +138,10 @@ class Player:
         self.state, self._message = state, message
         self.version += 1
 
-    def _absorb(self, message: object) -> None:
+    def _receive(self, message: object) -> None:
         if isinstance(message, wire.Welcome) and self._spec is None:
             self._unanswered = None
-            self._furnish(message.spec)
+            self._use_spec(message.spec)
             self._become("ready")
             if self._is_realtime:
                 self._link.send(wire.Stream())
@@ -166,14 +166,14 @@ class Player:
         self._seen, self._seen_at = seen, time.monotonic()
         self._news += [_in_words(news) for news in seen.news]
         if seen.spec:
-            self._furnish(seen.spec)
+            self._use_spec(seen.spec)
         if not (self.state == "starting" and self._unanswered):
             self._become("ended" if ended else "playing", seen.refused or "")
         if fresh and not ended and self._is_realtime:
             self._act(self._while_held({}))
         self._take_turn()
 
-    def _furnish(self, spec: wire.SeatSpec) -> None:
+    def _use_spec(self, spec: wire.SeatSpec) -> None:
         self._spec, scene = spec, self._scene
         self._bindings = key_bindings(spec.actuators, scene.keys if scene else {})
         self._held.clear()

@@ -16,7 +16,7 @@ from view_node.progress import CHANGES
 _decode = msgspec.msgpack.Decoder(Frame).decode
 
 
-class Recording:
+class SeekableRecording:
     """`whole` is the run at its end. `marks` gives the frame at which each change first shows."""
 
     def __init__(self, lines: Iterable[Line], folder: str) -> None:
@@ -76,10 +76,10 @@ class Recording:
         self._places = array("q", [min(place, len(self) - 1) for _, place in kept])
 
 
-class Playhead:
+class ReplayCursor:
     """One browser's place in a recording. `state` is the run as it stood there."""
 
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: SeekableRecording) -> None:
         self._recording = recording
         self.state = RunState()
         self.position = -1

@@ -11,8 +11,8 @@ import msgspec
 from sage_core.control_messages import Ended, Health, History, Journal
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
 from view_node.dashboard.curves import Curve
+from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.graph_layout import lay_out
-from view_node.dashboard.stage import Stage
 from view_node.dashboard.timeline import Timeline
 
 MAX_FRAMES = 200
@@ -37,15 +37,15 @@ class RunState:
         self._forget()
 
     def _forget(self) -> None:
-        self.stage: Stage | None = None
-        self.frames: deque[tuple[Frame, Stage]] = deque()
+        self.reader: FrameReader | None = None
+        self.frames: deque[tuple[Frame, FrameReader]] = deque()
         self.frames_seen = 0
         self.curves: dict[str, Curve] = {}
         self.timeline = Timeline()
         self.versions = dict.fromkeys(("world", "curves", "timeline", "trace"), next(_versions))
         self._encoded: dict[str, tuple[int, msgspec.Raw]] = {}
 
-    def absorb(self, message: object) -> None:
+    def receive(self, message: object) -> None:
         """Take in any message from the Controller."""
         self._heard = self._clock()
         if isinstance(message, Journal):
@@ -72,9 +72,9 @@ class RunState:
                 if self.timeline.measure(line):
                     self._changed("timeline")
             elif isinstance(line, Layout):
-                before = self.stage
+                before = self.reader
                 same_task = before is not None and before.layout.task == line.task
-                self.stage = Stage(line, before.first if before and same_task else line)
+                self.reader = FrameReader(line, before.first if before and same_task else line)
                 self._changed("world")
             elif isinstance(line, Armed):
                 self.timeline.arm(line)
@@ -92,9 +92,9 @@ class RunState:
         self._changed("trace")
 
     def _keep(self, frame: Frame) -> None:
-        if self.stage is None:
+        if self.reader is None:
             return
-        self.frames.append((frame, self.stage))
+        self.frames.append((frame, self.reader))
         self.frames_seen += 1
         numbers = 1 + len(frame.state) + sum(map(len, frame.sensed))
         while len(self.frames) > min(MAX_FRAMES, 2 + _MOST_NUMBERS_KEPT // numbers):
@@ -141,7 +141,7 @@ class RunState:
             timeline = self.timeline
             named = list(timeline.in_force().values())[-100:]
             return {"past": timeline.past(), "to_come": timeline.to_come(), "in_force": named}
-        if self.stage is None:
+        if self.reader is None:
             return None
-        graph = lay_out(self.stage.layout, self.stage.first)
-        return self.stage.described() | {"graph": graph}
+        graph = lay_out(self.reader.layout, self.reader.first)
+        return self.reader.described() | {"graph": graph}

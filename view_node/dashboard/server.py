@@ -16,9 +16,9 @@ from sage_core.journal import Line
 from sage_core.stop_signal import StopSignal
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import RunCollector, status
-from view_node.dashboard.recording import Recording
-from view_node.dashboard.sessions import Playing, Scrubbing, Watching
-from view_node.dashboard.site import Site
+from view_node.dashboard.recording import SeekableRecording
+from view_node.dashboard.sessions import LiveSession, PlaySession, ReplaySession
+from view_node.dashboard.web_server import WebServer
 from view_node.feed import Feed
 
 # How long a command from a page may wait for the thread that owns the Feed.
@@ -37,16 +37,16 @@ class Dashboard:
         self._run = run = LiveRun()
         self._metrics = CollectorRegistry()
         self._metrics.register(RunCollector(run.state))
-        self._site = site = Site(where)
-        site.page("/play", "play.html")
-        site.route("/api/status", self._status)
-        site.route("/metrics", self._prometheus)
-        site.conversation("/ws", lambda: Watching(run))
-        site.conversation("/ws/play", lambda: Playing(run))
-        site.open()
-        _announce("Dashboard:", site.gate.url())
-        if site.gate.token:
-            _announce("Players:", site.gate.url(play=True))
+        self._server = server = WebServer(where)
+        server.page("/play", "play.html")
+        server.route("/api/status", self._status)
+        server.route("/metrics", self._prometheus)
+        server.websocket("/ws", lambda: LiveSession(run))
+        server.websocket("/ws/play", lambda: PlaySession(run))
+        server.open()
+        _announce("Dashboard:", server.access.url())
+        if server.access.token:
+            _announce("Players:", server.access.url(play=True))
 
     @property
     def dead(self) -> bool:
@@ -59,7 +59,7 @@ class Dashboard:
                 self._feed.send(self._run.outbox.popleft())
             message = self._feed.receive(min(timeout, _COMMAND_SECONDS))
             if message is not None:
-                self._site.call(self._run.absorb, message)
+                self._server.call(self._run.receive, message)
                 return message
             if time.monotonic() >= deadline:
                 return None
@@ -67,8 +67,8 @@ class Dashboard:
     def close(self, stop: Stop | None = None) -> None:
         """`stop` is why the View was told to end, which may be the only news of a failure."""
         if stop and stop.status == "failed" and not self._feed.ended:
-            self._site.call(self._run.absorb, Ended(msgspec.structs.asdict(stop)))
-        self._site.close()
+            self._server.call(self._run.receive, Ended(msgspec.structs.asdict(stop)))
+        self._server.close()
 
     async def _status(self, request: web.Request) -> web.Response:
         state = self._run.state
@@ -83,16 +83,16 @@ class Dashboard:
 
 def serve_replay(lines: Iterable[Line], where: str, folder: str = "") -> None:
     """Serve a recording, given its whole journal in order, until Ctrl-C or SIGTERM."""
-    site = Site(where)
-    with closing(site), closing(Recording(lines, folder)) as recording:
-        site.conversation("/ws", lambda: Scrubbing(recording))
-        site.open()
+    server = WebServer(where)
+    with closing(server), closing(SeekableRecording(lines, folder)) as recording:
+        server.websocket("/ws", lambda: ReplaySession(recording))
+        server.open()
         stop_signal = StopSignal().watch_signals()
-        _announce("Dashboard:", site.gate.url())
+        _announce("Dashboard:", server.access.url())
         while not stop_signal.stop:
             time.sleep(0.1)
         # Before the recording closes, since the open pages are sent one last update.
-        site.close()
+        server.close()
 
 
 def _announce(label: str, url: str) -> None:

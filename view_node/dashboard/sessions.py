@@ -17,8 +17,8 @@ from sage_core.transport import AGENTS, open_link
 from view_node.dashboard import player, steering
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import status
-from view_node.dashboard.recording import Playhead, Recording
-from view_node.dashboard.watcher import Watcher
+from view_node.dashboard.page_updates import PageUpdates
+from view_node.dashboard.recording import ReplayCursor, SeekableRecording
 
 _LARGEST_REQUEST = 1_000_000
 _PING_SECONDS = 30.0
@@ -41,7 +41,7 @@ class Session(Protocol):
     def close(self) -> None: ...
 
 
-async def converse(
+async def serve_websocket(
     request: web.Request, session: Session, closing: asyncio.Event
 ) -> web.WebSocketResponse:
     socket = web.WebSocketResponse(
@@ -51,7 +51,7 @@ async def converse(
     decode = msgspec.json.Decoder(session.requests).decode
     wanted = False
 
-    async def speak() -> None:
+    async def send_updates() -> None:
         nonlocal wanted
         try:
             while not socket.closed:
@@ -70,7 +70,7 @@ async def converse(
         finally:
             await socket.close()
 
-    speaker = asyncio.create_task(speak())
+    sender = asyncio.create_task(send_updates())
     try:
         async for message in socket:
             if message.type is not WSMsgType.TEXT:
@@ -83,17 +83,17 @@ async def converse(
             session.handle(asked)
             wanted |= isinstance(asked, steering.Next | player.Next)
     finally:
-        speaker.cancel()
+        sender.cancel()
         session.close()
     return socket
 
 
-class Watching:
+class LiveSession:
     requests: Any = steering.Request
 
     def __init__(self, run: LiveRun) -> None:
-        self._run, self._watcher = run, Watcher()
-        self._wish = steering.Next()
+        self._run, self._updates = run, PageUpdates()
+        self._wanted = steering.Next()
         self._verdicts: list[dict[str, Any]] = []
 
     @property
@@ -104,7 +104,7 @@ class Watching:
 
     def handle(self, request: steering.Request) -> None:
         if isinstance(request, steering.Next):
-            self._wish = request
+            self._wanted = request
         elif isinstance(request, steering.SetPace):
             self._run.outbox.append(Pace(request.paused, request.speed, request.step))
         else:
@@ -121,10 +121,10 @@ class Watching:
     def update(self, wanted: bool) -> dict[str, Any]:
         if not wanted:
             return {}
-        state, watcher, now = self._run.state, self._watcher, time.monotonic()
-        update = watcher.sections(state, now, ("world", "timeline", "curves"))
-        update |= watcher.frames(state, self._wish)
-        if watcher.is_due("run", now):
+        state, updates, now = self._run.state, self._updates, time.monotonic()
+        update = updates.sections(state, now, ("world", "timeline", "curves"))
+        update |= updates.frames(state, self._wanted)
+        if updates.is_due("run", now):
             update["run"] = status(state)
         if self._verdicts:
             update["verdicts"], self._verdicts = self._verdicts, []
@@ -134,29 +134,29 @@ class Watching:
         pass
 
 
-class Scrubbing:
+class ReplaySession:
     requests: Any = steering.Next
     period = 1 / 30
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording, self._playhead = recording, Playhead(recording)
-        self._watcher = Watcher()
-        self._wish = steering.Next()
+    def __init__(self, recording: SeekableRecording) -> None:
+        self._recording, self._cursor = recording, ReplayCursor(recording)
+        self._updates = PageUpdates()
+        self._wanted = steering.Next()
         self._introduced = False
 
     def handle(self, request: steering.Next) -> None:
-        self._wish = request
+        self._wanted = request
 
     def update(self, wanted: bool) -> dict[str, Any]:
         if not wanted:
             return {}
-        recording, watcher, now = self._recording, self._watcher, time.monotonic()
-        self._playhead.seek(self._wish.position)
-        state = self._playhead.state
-        update = watcher.sections(recording.whole, now, ("curves",))
-        update |= watcher.sections(state, now, ("world", "timeline"))
-        update |= watcher.frames(state, self._wish)
-        if watcher.is_due("run", now):
+        recording, updates, now = self._recording, self._updates, time.monotonic()
+        self._cursor.seek(self._wanted.position)
+        state = self._cursor.state
+        update = updates.sections(recording.whole, now, ("curves",))
+        update |= updates.sections(state, now, ("world", "timeline"))
+        update |= updates.frames(state, self._wanted)
+        if updates.is_due("run", now):
             update["run"] = {"state": "replay", "folder": recording.folder, "agents": []}
         if not self._introduced:
             self._introduced = True
@@ -167,14 +167,14 @@ class Scrubbing:
         pass
 
 
-class Playing:
+class PlaySession:
     """Sends the page the list of seats, and after that only what its Player senses."""
 
     requests: Any = player.Request
     period = 1 / 60
 
     def __init__(self, run: LiveRun) -> None:
-        self._state, self._watcher = run.state, Watcher()
+        self._state, self._updates = run.state, PageUpdates()
         self._player: player.Player | None = None
         self._shown = -1
         self._trouble = ""
@@ -188,11 +188,11 @@ class Playing:
             self._player.key(request.binding, request.down)
 
     def _sit(self, name: str) -> None:
-        header, stage = self._state.header, self._state.stage
-        if header is None or stage is None or (self._player and self._player.seated):
+        header, reader = self._state.header, self._state.reader
+        if header is None or reader is None or (self._player and self._player.seated):
             return
         self.close()
-        roles = {seat.spec.name: seat.role for seat in stage.layout.seats if seat.external}
+        roles = {seat.spec.name: seat.role for seat in reader.layout.seats if seat.external}
         self._trouble = "" if name in roles else f'There is no external seat "{name[:60]}".'
         if self._trouble:
             return
@@ -201,7 +201,7 @@ class Playing:
         except InputError as error:
             self._trouble = str(error)
             return
-        self._player, self._shown = player.Player(link, name, stage.scene, roles[name]), -1
+        self._player, self._shown = player.Player(link, name, reader.scene, roles[name]), -1
 
     def update(self, wanted: bool) -> dict[str, Any]:
         if self._player:
@@ -209,10 +209,10 @@ class Playing:
         update: dict[str, Any] = {}
         if wanted and self._player and self._player.version != self._shown:
             update["player"], self._shown = self._player.view(), self._player.version
-        if wanted and self._watcher.is_due("run", time.monotonic()):
-            now, stage = status(self._state), self._state.stage
+        if wanted and self._updates.is_due("run", time.monotonic()):
+            now, reader = status(self._state), self._state.reader
             taken = {agent["name"] for agent in now["agents"] if agent["connected"]}
-            seats = [s.spec.name for s in stage.layout.seats if s.external] if stage else None
+            seats = [s.spec.name for s in reader.layout.seats if s.external] if reader else None
             update["lobby"] = {
                 "state": now["state"],
                 "task": now["task"],

@@ -11,7 +11,7 @@ from sage_core.schema.entry import Entry
 from view_node.dashboard.curves import WINDOW, Curve, Effect
 from view_node.progress import CHANGES
 
-MAX_HAPPENINGS = 200
+MAX_EVENTS = 200
 MAX_ENTRIES = 2000
 _SHOWN_TO_COME = 100
 _LONGEST_TEXT = 300
@@ -34,7 +34,7 @@ class _Entry:
 
 
 @dataclass
-class _Happening:
+class _LoggedEvent:
     """Only a change to the world has a `number`, counted from 1, and an `effect`."""
 
     event: Event
@@ -49,8 +49,8 @@ class Timeline:
     def __init__(self) -> None:
         self.fired = 0
         self._entries: dict[int, _Entry] = {}
-        self._changes: deque[_Happening] = deque(maxlen=MAX_HAPPENINGS)
-        self._notes: deque[_Happening] = deque(maxlen=MAX_HAPPENINGS // 4)
+        self._changes: deque[_LoggedEvent] = deque(maxlen=MAX_EVENTS)
+        self._notes: deque[_LoggedEvent] = deque(maxlen=MAX_EVENTS // 4)
 
     def arm(self, armed: Armed) -> None:
         self._entries[armed.number] = _Entry(armed)
@@ -66,7 +66,7 @@ class Timeline:
         entry = None if event.number is None else self._entries.get(event.number)
         source = entry.armed.source if entry else ""
         if event.kind not in CHANGES:
-            self._notes.append(_Happening(event, source))
+            self._notes.append(_LoggedEvent(event, source))
             if entry and event.kind == "refused" and not entry.has_fired:
                 entry.cancelled = "every" not in entry.armed.entry
             return
@@ -80,7 +80,7 @@ class Timeline:
             entry.in_force = False
         number = (self._changes[-1].number or 0) + 1 if self._changes else 1
         effect = Effect.starting(event.episode, curves)
-        self._changes.append(_Happening(event, source, number, effect))
+        self._changes.append(_LoggedEvent(event, source, number, effect))
 
     def _fire(self, entry: _Entry, event: Event) -> None:
         undoes = entry.armed.entry.get("undo")
@@ -113,7 +113,7 @@ class Timeline:
         return {e.name: e.armed.entry for e in self._entries.values() if e.in_force and e.name}
 
     def past(self) -> list[dict[str, Any]]:
-        happenings = sorted([*self._notes, *self._changes], key=lambda each: each.event.tick)
+        logged = sorted([*self._notes, *self._changes], key=lambda each: each.event.tick)
         return [
             {
                 "number": each.number,
@@ -125,7 +125,7 @@ class Timeline:
                 "source": each.source,
                 "effect": each.effect and each.effect.means(),
             }
-            for each in happenings
+            for each in logged
         ]
 
     def to_come(self) -> list[dict[str, Any]]:

@@ -21,7 +21,7 @@ def test_a_person_takes_the_test_in_a_browser():
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", lambda error: complaints.append(error.stack))
         page.on("console", lambda m: m.type == "error" and complaints.append(m.text))
-        page.goto(site.gate.url(play=True))
+        page.goto(site.access.url(play=True))
         for number, seconds in enumerate((40, 60, 90), 1):
             expect(page.locator("#coming")).to_contain_text(f"Exercise {number} of 3", **patient)
             page.keyboard.press("Enter")

@@ -10,10 +10,10 @@ from sage_core.installed import data_folder
 from sage_core.journal import EpisodeEnd, Event, Frame
 from view_node.dashboard.curves import MAX_POINTS, Curve, Effect
 from view_node.dashboard.monitors import RunCollector, status
-from view_node.dashboard.recording import Playhead, Recording
+from view_node.dashboard.page_updates import PageUpdates
+from view_node.dashboard.recording import ReplayCursor, SeekableRecording
 from view_node.dashboard.run_state import MAX_FRAMES, RunState
 from view_node.dashboard.steering import Next
-from view_node.dashboard.watcher import Watcher
 
 CHANGING = """
 task: cartpole
@@ -31,7 +31,7 @@ HEALTH = Health("running", 3, 40, 0, 0.8, 0.8, 1, 50, 50, 0, True, {"p99": 2.0},
 
 def state_of(lines, clock=lambda: 0.0):
     state = RunState(clock)
-    state.absorb(History("cartpole", "realtime", "", "", {}, lines))
+    state.receive(History("cartpole", "realtime", "", "", {}, lines))
     return state
 
 
@@ -124,7 +124,7 @@ def test_the_causal_graph_marks_what_novelty_added_and_overlaps_no_nodes(journal
 
 def test_a_lane_has_truth_beside_perception_and_the_action_applied_beside_the_one_sent(journal):
     lines = journal("task: cartpole\nstop: {ticks: 3}\nschedule: [{hide: v}, {invert: push}]")
-    update = Watcher().frames(state_of(lines), Next(lanes=("v", "push", "force", "gone")))
+    update = PageUpdates().frames(state_of(lines), Next(lanes=("v", "push", "force", "gone")))
     v, push, force, gone = update["trace"]["rows"][-1][2]
     assert v[0] < -0.3 and v[1] == 0
     assert (push, force, gone) == ((-1, 1), (-10, None), (None, None))
@@ -135,20 +135,20 @@ def test_a_lane_has_truth_beside_perception_and_the_action_applied_beside_the_on
 
 
 def test_a_browser_is_sent_each_frame_once_and_a_slow_one_only_the_newest(journal):
-    lines, watcher = journal(CHANGING), Watcher()
+    lines, updates = journal(CHANGING), PageUpdates()
     state = state_of(lines[:12])
-    assert watcher.frames(state, Next())["trace"]["afresh"]
-    assert watcher.frames(state, Next()) == {}
+    assert updates.frames(state, Next())["trace"]["afresh"]
+    assert updates.frames(state, Next()) == {}
     state.read(lines[12:])
-    ticks = [row[0] for row in watcher.frames(state, Next())["trace"]["rows"]]
+    ticks = [row[0] for row in updates.frames(state, Next())["trace"]["rows"]]
     assert ticks == [line.tick for line in lines if isinstance(line, Frame)][-MAX_FRAMES:]
 
 
 def test_a_playhead_shows_the_same_whichever_way_it_came(journal):
     lines = journal(CHANGING)
     frames = [line for line in lines if isinstance(line, Frame)]
-    recording = Recording(lines, "")
-    wanderer = Playhead(recording)
+    recording = SeekableRecording(lines, "")
+    wanderer = ReplayCursor(recording)
     for position in (5, 6, len(frames) - 1, 150, 900, 901, 0, 700):
         wanderer.seek(position)
         direct = state_of(lines[: lines.index(frames[position]) + 1])
@@ -161,15 +161,15 @@ def test_a_playhead_shows_the_same_whichever_way_it_came(journal):
 def test_silence_is_death_and_an_ended_run_says_how_it_ended():
     now = [0.0]
     state = state_of([], lambda: now[0])
-    state.absorb(HEALTH)
+    state.receive(HEALTH)
     assert state.condition == "running"
     now[0] = 5.0
     assert state.condition == "dead"
     dead = status(state)
     assert (dead["alive"], dead["tick_rate"], dead["agents"][0]["connected"]) == (False, 0, False)
-    state.absorb(Heartbeat())
+    state.receive(Heartbeat())
     assert state.condition == "stalled"
-    state.absorb(Ended({"status": "failed", "reason": "the disk is full"}))
+    state.receive(Ended({"status": "failed", "reason": "the disk is full"}))
     assert (state.condition, status(state)["reason"]) == ("failed", "the disk is full")
 
 
@@ -182,7 +182,7 @@ def metrics_of(state):
 def test_metrics_are_in_seconds_and_vanish_with_the_run():
     now = [0.0]
     state = state_of([], lambda: now[0])
-    state.absorb(HEALTH)
+    state.receive(HEALTH)
     value = metrics_of(state).get_sample_value
     assert value("sage_agent_think_seconds", {"agent": 'a"b'}) == 0.002
     assert (value("sage_up"), value("sage_ticks_total")) == (1, 40)
@@ -192,7 +192,7 @@ def test_metrics_are_in_seconds_and_vanish_with_the_run():
 
 def test_the_grafana_example_reads_only_metrics_that_exist():
     state = state_of([EpisodeEnd(0, 0, 0, AGENT.name, 1.0, 1, 1, False)])
-    state.absorb(HEALTH)
+    state.receive(HEALTH)
     served = set(re.findall(r"^sage_\w+", generate_latest(metrics_of(state)).decode(), re.M))
     example = json.loads((data_folder("config") / "grafana.json").read_text())
     read = set(re.findall(r"sage_\w+", json.dumps(example)))

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support import eventually
 
 from sage_core.errors import InputError
-from view_node.dashboard.access import TOKEN_VARIABLE, Endpoint, Gate
+from view_node.dashboard.access import TOKEN_VARIABLE, AccessControl, Endpoint
 
 
 def finish(coroutine):
@@ -71,12 +71,12 @@ def test_a_busy_port_is_named():
 
 def test_beyond_loopback_a_token_is_made_and_needed(monkeypatch):
     monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
-    gate = Gate("0.0.0.0", 80)
-    assert len(gate.token) >= 32 and gate.token != Gate("0.0.0.0", 80).token
-    assert gate.url().endswith(f"?token={gate.token}")
+    access = AccessControl("0.0.0.0", 80)
+    assert len(access.token) >= 32 and access.token != AccessControl("0.0.0.0", 80).token
+    assert access.url().endswith(f"?token={access.token}")
     request = make_mocked_request("GET", "/api/status", {"Host": "localhost"})
     with pytest.raises(web.HTTPUnauthorized):
-        finish(gate.admit(request, None))
+        finish(access.admit(request, None))
 
 
 def test_a_token_opens_everything_and_a_players_token_only_the_play_page(run, visit):

@@ -4,9 +4,9 @@ const RETRY_MS = 2000;
 const SILENCE_MS = 5000;
 
 export class Connection {
-  /** `wish()` gives the fields of the next request. `onLost()` returns whether to try again. */
-  constructor(path, { wish = () => ({}), onUpdate, onLost }) {
-    Object.assign(this, { path, wish, onUpdate, onLost });
+  /** `wanted()` gives the fields of the next request. `onLost()` returns whether to try again. */
+  constructor(path, { wanted = () => ({}), onUpdate, onLost }) {
+    Object.assign(this, { path, wanted, onUpdate, onLost });
     this.#open();
   }
 
@@ -34,7 +34,7 @@ export class Connection {
 
   #ask() {
     if (this.socket.readyState !== WebSocket.OPEN) return;
-    this.send("next", this.wish());
+    this.send("next", this.wanted());
     clearTimeout(this.watchdog);
     this.watchdog = setTimeout(this.onLost, SILENCE_MS);
   }

@@ -2,7 +2,7 @@
 
 export const $ = (id) => document.getElementById(id);
 
-function furnished(node, attributes, children) {
+function withContent(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
     if (typeof value === "function") node.addEventListener(name, value);
     else node.setAttribute(name, value);
@@ -13,12 +13,12 @@ function furnished(node, attributes, children) {
 
 /** An attribute that is a function is a listener. Children that are empty or false are left out. */
 export function html(tag, attributes = {}, ...children) {
-  return furnished(document.createElement(tag), attributes, children);
+  return withContent(document.createElement(tag), attributes, children);
 }
 
 export function svg(tag, attributes = {}, ...children) {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  return furnished(node, attributes, children);
+  return withContent(node, attributes, children);
 }
 
 export function write(node, text) {

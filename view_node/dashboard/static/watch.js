@@ -124,7 +124,7 @@ function showScene() {
 }
 
 const connection = new Connection("ws", {
-  wish: () => ({ seat: seatIndex(), lanes: signals.chosen, position: Math.floor(replay.position) }),
+  wanted: () => ({ seat: seatIndex(), lanes: signals.chosen, position: Math.floor(replay.position) }),
   onUpdate(update) {
     for (const [name, show] of Object.entries(sections)) if (update[name]) show(update[name]);
   },

@@ -3,15 +3,17 @@
 from itertools import islice
 from typing import Any
 
+from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.run_state import RunState
-from view_node.dashboard.stage import Stage
 from view_node.dashboard.steering import Next
 
 # The least time between two sendings of a section, in seconds.
 _SPACING = {"world": 0.0, "timeline": 0.2, "curves": 0.5, "run": 0.25}
 
 
-class Watcher:
+class PageUpdates:
+    """Builds one page's updates from a RunState, leaving out what the page has already."""
+
     def __init__(self) -> None:
         self._sent: dict[str, Any] = {}
         self._sent_at: dict[str, float] = {}
@@ -30,13 +32,13 @@ class Watcher:
             self._sent_at[section] = now
         return due
 
-    def frames(self, state: RunState, wish: Next) -> dict[str, Any]:
+    def frames(self, state: RunState, wanted: Next) -> dict[str, Any]:
         """The newest picture, and the points that the page's lanes lack."""
-        if not state.frames or state.stage is None:
+        if not state.frames or state.reader is None:
             return {}
-        frame, stage = state.frames[-1]
-        seat = min(wish.seat, len(stage.layout.seats) - 1, len(state.stage.layout.seats) - 1)
-        lanes = state.stage.default_lanes(seat) if wish.lanes is None else list(wish.lanes)
+        frame, reader = state.frames[-1]
+        seat = min(wanted.seat, len(reader.layout.seats) - 1, len(state.reader.layout.seats) - 1)
+        lanes = state.reader.default_lanes(seat) if wanted.lanes is None else list(wanted.lanes)
         plotted = (state.versions["trace"], seat, lanes)
         afresh = plotted != self._sent.get("trace")
         unseen = len(state.frames) if afresh else state.frames_seen - self._frames_seen
@@ -44,13 +46,13 @@ class Watcher:
         if not unseen:
             return {}
         rows = []
-        readers: dict[Stage, list[Any]] = {}
-        for each, its_stage in islice(state.frames, max(0, len(state.frames) - unseen), None):
-            if its_stage not in readers:
-                readers[its_stage] = [its_stage.reader(name, seat) for name in lanes]
-            rows.append([each.tick, each.episode, [read(each) for read in readers[its_stage]]])
+        readers: dict[FrameReader, list[Any]] = {}
+        for each, its_reader in islice(state.frames, max(0, len(state.frames) - unseen), None):
+            if its_reader not in readers:
+                readers[its_reader] = [its_reader.lane(name, seat) for name in lanes]
+            rows.append([each.tick, each.episode, [read(each) for read in readers[its_reader]]])
         moment = {"tick": frame.tick, "time": frame.time, "episode": frame.episode}
         return {
-            "now": moment | {"step": frame.step} | stage.picture(frame, seat),
+            "now": moment | {"step": frame.step} | reader.picture(frame, seat),
             "trace": {"afresh": afresh, "lanes": lanes, "rows": rows},
         }

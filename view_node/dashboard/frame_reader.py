@@ -15,8 +15,11 @@ _MOST_GAUGES = 24
 Pair = tuple[float | None, float | None]
 
 
-class Stage:
-    """`first` is the layout with which this task began, so that what is new can stand out."""
+class FrameReader:
+    """Reads the frames of one Layout.
+
+    `first` is the layout with which this task began, so that what is new can stand out.
+    """
 
     def __init__(self, layout: Layout, first: Layout) -> None:
         self.layout, self.first = layout, first
@@ -49,9 +52,7 @@ class Stage:
         """
         if self.drawing is None:
             lanes = [*self.senses(seat), *self.actions(seat)] or self.names
-            return {
-                "gauges": {name: self.reader(name, seat)(frame) for name in lanes[:_MOST_GAUGES]}
-            }
+            return {"gauges": {name: self.lane(name, seat)(frame) for name in lanes[:_MOST_GAUGES]}}
         truth = self.truth(frame)
         belief = truth | dict(zip(self._slots[seat], frame.sensed[seat], strict=False))
         belief |= {name: frame.sent[self._actuators[name]] for name in self.actions(seat)}
@@ -79,7 +80,7 @@ class Stage:
             self._lanes[seat] = rest[: DEFAULT_LANES - len(last)] + last
         return self._lanes[seat]
 
-    def reader(self, name: str, seat: int) -> Callable[[Frame], Pair]:
+    def lane(self, name: str, seat: int) -> Callable[[Frame], Pair]:
         """From a frame to the lane's true value and the seat's: sensed, sent, or fed back."""
         if seat >= len(self._slots):
             return lambda frame: (None, None)

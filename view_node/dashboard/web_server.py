@@ -12,25 +12,25 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from sage_core.errors import InputError
-from view_node.dashboard.access import Endpoint, Gate, add_headers
-from view_node.dashboard.sessions import Session, converse
+from view_node.dashboard.access import AccessControl, Endpoint, add_headers
+from view_node.dashboard.sessions import Session, serve_websocket
 
 _STATIC = Path(__file__).parent / "static"
 _CLOSING_SECONDS = 2.0
 
 
-class Site:
-    """It listens from the start, and answers from `open` until `close`."""
+class WebServer:
+    """The pages and their WebSockets. It listens from the start, and answers once `open`."""
 
     def __init__(self, where: str, home: str = "index.html") -> None:
         _bokeh_folder()
         self._listener = Endpoint.parse(where).bind()
-        self.gate = Gate(*self._listener.getsockname()[:2])
+        self.access = AccessControl(*self._listener.getsockname()[:2])
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._serve, name="dashboard", daemon=True)
         self._closing = asyncio.Event()
-        self._conversations = 0
-        self._app = web.Application(middlewares=[self.gate.admit])
+        self._open_sockets = 0
+        self._app = web.Application(middlewares=[self.access.admit])
         self._app.on_response_prepare.append(add_headers)
         self.page("/", home)
         self.route("/static/bokeh.js", _bokeh)
@@ -45,13 +45,13 @@ class Site:
 
         self.route(path, handler)
 
-    def conversation(self, path: str, new_session: Callable[[], Session]) -> None:
+    def websocket(self, path: str, new_session: Callable[[], Session]) -> None:
         async def handler(request: web.Request) -> web.StreamResponse:
-            self._conversations += 1
+            self._open_sockets += 1
             try:
-                return await converse(request, new_session(), self._closing)
+                return await serve_websocket(request, new_session(), self._closing)
             finally:
-                self._conversations -= 1
+                self._open_sockets -= 1
 
         self.route(path, handler)
 
@@ -80,7 +80,7 @@ class Site:
         await web.SockSite(runner, self._listener).start()
         await self._closing.wait()
         deadline = self._loop.time() + _CLOSING_SECONDS
-        while self._conversations and self._loop.time() < deadline:
+        while self._open_sockets and self._loop.time() < deadline:
             await asyncio.sleep(0.02)
         await runner.cleanup()
 
