@@ -16,6 +16,7 @@ import sage_sim
 
 ROOT = Path(__file__).resolve().parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
+RELEASED = FIXTURES / "released-0.1.0"
 COMMAND = [sys.executable, "-m", "sage_sim"]
 PATIENCE = 120
 

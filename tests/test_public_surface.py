@@ -1,53 +1,68 @@
-"""What users' programs may rely on. A line may be added to the list, and never taken away."""
+"""A line may be added to the public surface, or gain optional parts, and is never taken away."""
 
-import importlib
-import inspect
-import pkgutil
-
-import gymnasium
-from gymnasium.vector import VectorEnv
-from pettingzoo import ParallelEnv
-from support import FIXTURES
-
-import agent_sdk
-import sage_sim
-from sage_sim import commands
-
-PUBLIC_MODULES = ["sage_sim", "agent_sdk", "sage_eval.study", "sage_eval.report", "sage_eval.batch"]
-OTHERS_IN_THE_MANUAL = [
-    "sage_eval.item_response.model.fit",
-    "sage_eval.payoffs.journal_payoffs",
-    "sage_eval.replay.Replay",
-]
+import pytest
+from public_surface import surface
+from support import FIXTURES, RELEASED
 
 
-def described(name, thing):
-    if inspect.isfunction(thing):
-        parameters = [each for each in inspect.signature(thing).parameters if each != "self"]
-        return f"{name}({', '.join(parameters)})"
-    return name
+def parsed(line):
+    """A line's name, and its flags or parameters. None stands for what is not called."""
+    if line.startswith("sage-sim "):
+        program, command, *flags = line.split()
+        return f"{program} {command}", flags
+    if not line.endswith(")"):
+        return line, None
+    name, _, parameters = line[:-1].rpartition("(")
+    return name, parameters.split(", ") if parameters else []
 
 
-def surface():
-    for module in pkgutil.iter_modules(commands.__path__):
-        if not module.name.startswith("_"):
-            command = importlib.import_module(f"{commands.__name__}.{module.name}").command
-            flags = (flag for option in command.params for flag in option.opts if flag[0] == "-")
-            yield " ".join(["sage-sim", module.name, *sorted(flags)])
-    for name in PUBLIC_MODULES:
-        module = importlib.import_module(name)
-        yield from (described(f"{name}.{key}", getattr(module, key)) for key in module.__all__)
-    yield from (described(name, pkgutil.resolve_name(name)) for name in OTHERS_IN_THE_MANUAL)
-    environments = [
-        ("make()", type(sage_sim.make("cartpole")), gymnasium.Env),
-        ("connect()", agent_sdk.RemoteEnv, gymnasium.Env),
-        ("make_vec()", type(sage_sim.make_vec("cartpole", 1, target="numpy")), VectorEnv),
-        ("make_parallel()", type(sage_sim.make_parallel("hunter-prey")), ParallelEnv),
-    ]
-    for label, kind, standard in environments:
-        own = [key for key in dir(kind) if key[0] != "_" and not hasattr(standard, key)]
-        yield from (described(f"{label}.{key}", getattr(kind, key)) for key in own)
+def by_position(parameters):
+    stars = [index for index, each in enumerate(parameters) if each.startswith("*")]
+    return [each.rstrip("=") for each in parameters[: min(stars, default=None)]]
 
 
-def test_the_public_surface_is_the_listed_one():
-    assert sorted(surface()) == (FIXTURES / "public_surface.txt").read_text().splitlines()
+def still_offers(old_line, new_line):
+    """Whether each use of the old line is a valid use of the new."""
+    (name, old), (_, new) = parsed(old_line), parsed(new_line)
+    if old is None or new is None:
+        return old == new
+    if name.startswith("sage-sim "):
+        return set(old) <= set(new)
+    kept = all(each in new or f"{each}=" in new for each in old)
+    nothing_new_is_required = all(each in old or "=" in each or "*" in each for each in new)
+    in_order = by_position(new)[: len(by_position(old))] == by_position(old)
+    return kept and nothing_new_is_required and in_order
+
+
+@pytest.fixture(scope="module")
+def today():
+    return surface()
+
+
+def test_the_public_surface_is_the_listed_one(today):
+    assert today == (FIXTURES / "public_surface.txt").read_text().splitlines()
+
+
+def test_all_of_the_released_surface_is_still_offered(today):
+    lines = {parsed(line)[0]: line for line in today}
+    released = {
+        parsed(line)[0]: line for line in (RELEASED / "public_surface.txt").read_text().splitlines()
+    }
+    assert [name for name in released if name not in lines] == []
+    assert [line for name, line in released.items() if not still_offers(line, lines[name])] == []
+
+
+@pytest.mark.parametrize(
+    ("new", "is_compatible"),
+    [
+        ("make().f(a, b=, c=)", True),
+        ("make().f(a=, b=, *, c=)", True),
+        ("make().f(a, b)", False),
+        ("make().f(a, c=, b=)", False),
+        ("make().f(a, *, b=)", False),
+        ("make().f(a, b=, *, c)", False),
+        ("make().f", False),
+    ],
+)
+def test_only_optional_parts_may_be_added(new, is_compatible):
+    assert still_offers("make().f(a, b=)", new) == is_compatible
