@@ -14,7 +14,7 @@ from sage_eval.profile.baseline import Comparison
 from sage_eval.profile.findings import Findings
 from sage_eval.profile.json_summary import failure_command, json_summary
 from sage_eval.profile.record import Profile
-from sage_eval.profile.running import Profiler, Tally
+from sage_eval.profile.running import Profiler, ProfileTally
 
 _SAY_EVERY = 15.0
 
@@ -25,7 +25,7 @@ class ProgressPrinter:
     def __init__(self, profiler: Profiler, batch: Batch) -> None:
         self._profiler, self._batch, self._said = profiler, batch, 0.0
 
-    def __call__(self, tally: Tally) -> None:
+    def __call__(self, tally: ProfileTally) -> None:
         if tally.seconds - self._said >= _SAY_EVERY:
             self._said = tally.seconds
             busy = dict.fromkeys(each.title for _, each in self._profiler.asked if each.running)
@@ -40,7 +40,7 @@ def print_json(
     profile: Profile,
     found: list[Findings],
     compared: dict[str, Comparison],
-    tally: Tally | None,
+    tally: ProfileTally | None,
     report: Path,
 ) -> None:
     summary = {
@@ -59,7 +59,7 @@ def print_text(
     profile: Profile,
     found: list[Findings],
     verdicts: list[str],
-    tally: Tally | None,
+    tally: ProfileTally | None,
     report: Path,
 ) -> None:
     lines = []
@@ -87,7 +87,7 @@ def print_text(
     click.echo(printable("\n".join(lines).strip()))
 
 
-def _next_step(tally: Tally, found: list[Findings]) -> str:
+def _next_step(tally: ProfileTally, found: list[Findings]) -> str:
     goes_on = "goes on from here, to narrow the intervals."
     if stopped := {"budget": "The budget is spent", "interrupted": "Stopped early"}.get(
         tally.ending

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from sage_eval.anytime.session import AnytimeResult
 from sage_eval.pages.drawing import COLOURS
-from sage_eval.pages.page import Picture, Section, write_page
+from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 
 PAGE_FILE = "anytime.html"
@@ -23,7 +23,7 @@ def write_report(result: AnytimeResult, folder: Path) -> Path:
     rows = [[*row, result.estimate(n)] for n, row in enumerate(rows, 1)]
     section = Section(
         paragraphs=[result.in_words()],
-        picture=Picture.drawn("anytime", "The estimate by exercise", lambda: _course(result)),
+        picture=PageImage.drawn("anytime", "The estimate by exercise", lambda: _course(result)),
         note="V is the payoff by diminishing history, from -1 to 1, and chance is 0. W adjusts it "
         "for interactions and complexity. People and programs are not on one scale.",
         table=Table(columns, rows),

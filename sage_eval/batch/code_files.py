@@ -24,8 +24,10 @@ _SCRIPTS = (".py", ".sh", ".js", ".mjs", ".jl", ".r", ".rb", ".lua", ".jar")
 
 
 @dataclass
-class Code:
-    """`stamps` has a hash of each source file and the version of each installed package, under
+class CodeFiles:
+    """The source files and packages that a trial's imports lead to.
+
+    `stamps` has a hash of each source file and the version of each installed package, under
     names that are the same on every machine. `files` are those that no install would bring."""
 
     folder: Path
@@ -72,10 +74,10 @@ class Code:
                         self.add_module(imported, root)
 
 
-def code_of(setup: Setup, data_files: Iterable[str] = ()) -> Code:
+def code_of(setup: Setup, data_files: Iterable[str] = ()) -> CodeFiles:
     """Follow the imports of a setup's agents and tasks. `data_files` are patterns in its folder."""
     folder = Path(setup.folder)
-    code = Code(folder, {"sage-sim": _version("sage_sim")})
+    code = CodeFiles(folder, {"sage-sim": _version("sage_sim")})
     for agent in setup.experiment.agents:
         _add_agent(code, agent)
     for task in setup.tasks.values():
@@ -127,7 +129,7 @@ def portable(setup: Setup) -> Setup:
     return setup.changed(agents=tuple(agents)).model_copy(update={"tasks": tasks})
 
 
-def _add_agent(code: Code, agent: Agent) -> None:
+def _add_agent(code: CodeFiles, agent: Agent) -> None:
     if agent.use:
         reference = agent.use if ":" in agent.use else _named_agents().get(agent.use, "")
         where = reference.rpartition(":")[0]

@@ -18,20 +18,22 @@ import msgspec
 from msgspec.structs import replace
 
 from sage_core.errors import InputError, RunError, require
-from sage_eval.batch.job import Job, Order
+from sage_eval.batch.job import Job, JobSpec
 from sage_eval.batch.outcome import Outcome
 from sage_eval.batch.pool import Collect
-from sage_eval.batch.worker import Crew
+from sage_eval.batch.worker import WorkerPool
 
 _CONNECT_SECONDS = 10
 _COUNT_WORKERS_EVERY = 1.0
 # Each file's permissions and content, by its path on the machine of the batch.
-_Parcel = dict[str, tuple[int, bytes]]
-_crews: dict[str, Crew] = {}
+_Bundle = dict[str, tuple[int, bytes]]
+_worker_pools: dict[str, WorkerPool] = {}
 
 
 class DaskPool:
-    """Workers may come and go: Dask gives a lost worker's trials to another."""
+    """The pool of a Dask cluster's workers.
+
+    Workers may come and go: Dask gives a lost worker's trials to another."""
 
     def __init__(self, address: str) -> None:
         self._distributed = require("distributed", "cluster")
@@ -45,7 +47,7 @@ class DaskPool:
             )
         except (OSError, ValueError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
-        self._parcels: dict[tuple[str, tuple[Path, ...]], tuple[str, Any]] = {}
+        self._bundles: dict[tuple[str, tuple[Path, ...]], tuple[str, Any]] = {}
         self._running: set[Any] = set()
         self._slots, self._counted = 0, -_COUNT_WORKERS_EVERY
 
@@ -57,9 +59,9 @@ class DaskPool:
         return self._slots
 
     def start(self, job: Job, done: Callable[[Collect], None]) -> None:
-        order, key = msgspec.msgpack.encode(job.order), f"trial-{uuid.uuid4().hex}"
+        spec, key = msgspec.msgpack.encode(job.spec), f"trial-{uuid.uuid4().hex}"
         future = self._ask(
-            self._client.submit, _run_on_worker, self._name, order, *self._parcel(job), key=key
+            self._client.submit, _run_on_worker, self._name, spec, *self._bundle(job), key=key
         )
         self._running.add(future)
         future.add_done_callback(lambda _: done(functools.partial(self._collect, future)))
@@ -67,14 +69,14 @@ class DaskPool:
     def close(self) -> None:
         with suppress(RunError):
             self._ask(self._client.cancel, list(self._running))
-            self._ask(self._client.run, _dismiss, self._name, on_error="ignore")
+            self._ask(self._client.run, _close_workers, self._name, on_error="ignore")
         self._client.close()
 
-    def _parcel(self, job: Job) -> tuple[str, Any]:
+    def _bundle(self, job: Job) -> tuple[str, Any]:
         """The job's files, sent once. Being a task, they outlive any worker that holds them."""
-        stamps = job.order.stamps
-        key = (repr([job.order.folder, sorted(stamps.items())]), job.files)
-        if key not in self._parcels:
+        stamps = job.spec.stamps
+        key = (repr([job.spec.folder, sorted(stamps.items())]), job.files)
+        if key not in self._bundles:
             name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
             try:
                 files = {str(path): (path.stat().st_mode, path.read_bytes()) for path in job.files}
@@ -82,8 +84,8 @@ class DaskPool:
                 raise RunError(f"cannot read {error.filename}: {error.strerror}") from None
             packed = msgspec.msgpack.encode(files)
             future = self._ask(self._client.submit, bytes, packed, key=f"files-{self._name}{name}")
-            self._parcels[key] = name, future
-        return self._parcels[key]
+            self._bundles[key] = name, future
+        return self._bundles[key]
 
     def _collect(self, future: Any) -> Outcome:
         self._running.discard(future)
@@ -104,21 +106,21 @@ class DaskPool:
             raise RunError(f"the Dask cluster at {self._address} failed: {cause}") from error
 
 
-def _run_on_worker(batch: str, encoded: bytes, name: str, parcel: bytes) -> bytes:
-    order = msgspec.msgpack.decode(encoded, type=Order)
+def _run_on_worker(batch: str, encoded: bytes, name: str, bundle: bytes) -> bytes:
+    spec = msgspec.msgpack.decode(encoded, type=JobSpec)
     root = _scratch(batch) / name
     if not root.exists():
-        _unpack(msgspec.msgpack.decode(parcel, type=_Parcel), order.folder, root)
-    order = replace(order, folder=str(root) + order.folder)
-    return msgspec.msgpack.encode(_crews.setdefault(batch, Crew()).run(order))
+        _unpack(msgspec.msgpack.decode(bundle, type=_Bundle), spec.folder, root)
+    spec = replace(spec, folder=str(root) + spec.folder)
+    return msgspec.msgpack.encode(_worker_pools.setdefault(batch, WorkerPool()).run(spec))
 
 
-def _unpack(parcel: _Parcel, folder: str, root: Path) -> None:
+def _unpack(bundle: _Bundle, folder: str, root: Path) -> None:
     """Lay the files out beneath `root` as they were, so that relative paths still lead to them."""
     root.parent.mkdir(parents=True, exist_ok=True)
     draft = tempfile.mkdtemp(dir=root.parent)
     Path(draft + folder).mkdir(parents=True, exist_ok=True)
-    for name, (mode, content) in parcel.items():
+    for name, (mode, content) in bundle.items():
         path = Path(draft + name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -133,7 +135,7 @@ def _scratch(batch: str, dask_worker: Any = None) -> Path:
     return Path(worker.local_directory).resolve() / f"sage-sim-{batch}"
 
 
-def _dismiss(batch: str, dask_worker: Any) -> None:
-    # The closed crew stays, to turn away a trial that was already on its way.
-    _crews.setdefault(batch, Crew()).close()
+def _close_workers(batch: str, dask_worker: Any) -> None:
+    # The closed pool stays, to turn away a trial that was already on its way.
+    _worker_pools.setdefault(batch, WorkerPool()).close()
     shutil.rmtree(_scratch(batch, dask_worker), ignore_errors=True)

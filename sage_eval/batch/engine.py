@@ -23,7 +23,9 @@ _CHECK_POOL_EVERY = 0.5
 
 
 class Finished(NamedTuple):
-    """`tag` is whatever was submitted with the job. `cached` means that it was not run for it."""
+    """A job that has ended.
+
+    `tag` is whatever was submitted with the job. `cached` means that it was not run for it."""
 
     tag: Any
     outcome: Outcome
@@ -31,7 +33,9 @@ class Finished(NamedTuple):
 
 
 class Batch:
-    """Holds `folder` against other batches until it is closed, which ends the trials in flight.
+    """A queue of trials, whose outcomes are stored in a folder.
+
+    Holds `folder` against other batches until it is closed, which ends the trials in flight.
 
     Trials run on `workers` local processes (by default one a core), or on the Dask cluster at
     `scheduler`. A failure stored by an earlier batch is tried again.

@@ -41,35 +41,35 @@ def isolated(play: Play, limits: Limits, batch: Connection) -> Outcome:
     """
     results, results_end = Pipe(duplex=False)
     output, output_end = os.pipe()
-    pulse = mmap.mmap(-1, 1)
+    heartbeat = mmap.mmap(-1, 1)
     began = time.monotonic()
     child = os.fork()
     if child == 0:
         batch.close()
-        _be_child(play, functools.partial(pulse.__setitem__, 0, 1), results_end, output_end)
-    watch = _Watch(child, limits, pulse, output)
+        _run_child(play, functools.partial(heartbeat.__setitem__, 0, 1), results_end, output_end)
+    watchdog = _Watchdog(child, limits, heartbeat, output)
     try:
         with suppress(OSError):
             os.setpgid(child, child)
         results_end.close()
         os.close(output_end)
         batch.send_bytes(msgspec.msgpack.encode(child))
-        outcome = watch.until_over(results, batch)
+        outcome = watchdog.until_over(results, batch)
     finally:
-        status, usage = watch.end()
+        status, usage = watchdog.end()
         results.close()
     outcome = outcome or Outcome(error=_cause_of_death(status))
     return replace(
         outcome,
-        log=watch.log.decode(errors="replace") if outcome.failed else "",
+        log=watchdog.log.decode(errors="replace") if outcome.failed else "",
         cpu_seconds=usage.ru_utime + usage.ru_stime,
         wall_seconds=time.monotonic() - began,
-        peak_memory=max(watch.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT),
+        peak_memory=max(watchdog.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT),
         host=socket.gethostname(),
     )
 
 
-def _be_child(play: Play, alive: Callable[[], None], results: Connection, output: int) -> NoReturn:
+def _run_child(play: Play, alive: Callable[[], None], results: Connection, output: int) -> NoReturn:
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -93,15 +93,15 @@ def _be_child(play: Play, alive: Callable[[], None], results: Connection, output
         os._exit(0)
 
 
-class _Watch:
+class _Watchdog:
     """Holds a child to its limits, and keeps the end of what it prints."""
 
-    def __init__(self, child: int, limits: Limits, pulse: mmap.mmap, output: int) -> None:
+    def __init__(self, child: int, limits: Limits, heartbeat: mmap.mmap, output: int) -> None:
         self.log = b""
         self.peak_memory = 0
         self._process = psutil.Process(child)
         self._descendants: list[psutil.Process] = []
-        self._limits, self._pulse, self._output = limits, pulse, output
+        self._limits, self._heartbeat, self._output = limits, heartbeat, output
         self._most_memory = limits.memory or psutil.virtual_memory().total // 2
         self._began = self._heard = self._looked = self._counted = time.monotonic()
         os.set_blocking(output, False)
@@ -124,8 +124,8 @@ class _Watch:
                 # Its own children may hold the pipe open after it has died.
                 if self._process.status() == psutil.STATUS_ZOMBIE and not results.poll():
                     return None
-                if breach := self._breach():
-                    return Outcome(error=breach)
+                if exceeded := self._exceeded_limit():
+                    return Outcome(error=exceeded)
 
     def end(self) -> tuple[int, resource.struct_rusage]:
         """End the child and all that it started, and give its exit status and what it used."""
@@ -147,10 +147,10 @@ class _Watch:
         self.log = (self.log + printed)[-_LOG_KEPT:]
         return bool(printed)
 
-    def _breach(self) -> str | None:
+    def _exceeded_limit(self) -> str | None:
         now, limits = time.monotonic(), self._limits
-        if self._pulse[0]:
-            self._pulse[0], self._heard = 0, now
+        if self._heartbeat[0]:
+            self._heartbeat[0], self._heard = 0, now
         self._looked = now
         self.peak_memory = max(self.peak_memory, self._memory(now))
         if self.peak_memory > self._most_memory:

@@ -47,7 +47,7 @@ class Limits(Record):
     memory: Bytes | None = None
 
 
-class Order(Struct, frozen=True):
+class JobSpec(Struct, frozen=True):
     """A job as a worker receives it. `setup` is JSON, to be run in `folder` with `seed`."""
 
     setup: str
@@ -63,14 +63,16 @@ class Order(Struct, frozen=True):
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """Make one with `Job.of`, and its siblings with `with_seed`, which costs next to nothing.
+    """One trial to run.
+
+    Make one with `Job.of`, and its siblings with `with_seed`, which costs next to nothing.
 
     `family` is a hash of everything but the seed that decides the outcome: the resolved task, the
     experiment, the agent's and the task's code, and the versions of the packages that it imports.
     """
 
     family: str
-    order: Order
+    spec: JobSpec
     files: tuple[Path, ...]
 
     @classmethod
@@ -84,7 +86,7 @@ class Job:
         """`data_files` are paths or globs, from `setup.folder`, of what its code reads."""
         code = code_of(setup, data_files)
         text = portable(setup).changed(seed=0, description="").model_copy(update={"folder": "."})
-        order = Order(
+        spec = JobSpec(
             setup=text.to_json(),
             folder=str(Path(setup.folder).resolve()),
             seed=setup.experiment.seed,
@@ -94,16 +96,16 @@ class Job:
             limits=_fitted(limits or Limits(), setup).plain(),
             timed=_depends_on_wall_clock(setup),
         )
-        identity = json.dumps([order.setup, discount, sorted(code.stamps.items())])
+        identity = json.dumps([spec.setup, discount, sorted(code.stamps.items())])
         family = hashlib.sha256(identity.encode()).hexdigest()[:20]
-        return cls(family, order, tuple(sorted(code.files)))
+        return cls(family, spec, tuple(sorted(code.files)))
 
     def with_seed(self, seed: int) -> "Job":
-        return Job(self.family, replace(self.order, seed=seed), self.files)
+        return Job(self.family, replace(self.spec, seed=seed), self.files)
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint(self.family, self.order.seed)
+        return fingerprint(self.family, self.spec.seed)
 
 
 def fingerprint(family: str, seed: int) -> str:

@@ -1,13 +1,19 @@
 """What is kept of one trial."""
 
-from msgspec import Struct
+from bisect import bisect_left
 
-from sage_core.journal import EpisodeEnd, Event
+from msgspec import Struct
+from msgspec.structs import replace
+
+from sage_core.journal import EpisodeEnd, Event, Line
+from sage_core.trouble import Trouble
 from sage_eval.payoffs import Payoffs
 
 
 class Outcome(Struct, frozen=True, omit_defaults=True):
-    """A failed trial has an `error`, the end of what it printed in `log`, and no episodes.
+    """What is stored of one trial.
+
+    A failed trial has an `error`, the end of what it printed in `log`, and no episodes.
 
     A `blameless` failure says nothing of the agent: its worker was killed, or its code edited.
     `held_rate` is False for a real-time trial that fell behind. `peak_memory` is in bytes.
@@ -28,3 +34,22 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     @property
     def failed(self) -> bool:
         return self.error is not None
+
+    @property
+    def trouble(self) -> Trouble:
+        trouble = Trouble(missed_rates=int(not self.held_rate), crashes=int(self.failed))
+        lines: list[Line] = [*self.episodes, *self.events]
+        for line in lines:
+            trouble.count(line)
+        return trouble
+
+    def counted(self) -> "Outcome":
+        """The same without the episodes that belong in no mean, for working out scores.
+
+        An event's `episode` is then the number of the remaining episodes that came before it.
+        """
+        cut = sorted({end.episode for end in self.episodes if not end.counts})
+        if not cut:
+            return self
+        events = [replace(e, episode=e.episode - bisect_left(cut, e.episode)) for e in self.events]
+        return replace(self, episodes=[end for end in self.episodes if end.counts], events=events)

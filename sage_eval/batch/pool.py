@@ -6,13 +6,15 @@ from typing import Protocol
 
 from sage_eval.batch.job import Job
 from sage_eval.batch.outcome import Outcome
-from sage_eval.batch.worker import Crew
+from sage_eval.batch.worker import WorkerPool
 
 # Gives a finished job's outcome, or raises RunError if the pool itself has failed.
 Collect = Callable[[], Outcome]
 
 
 class Pool(Protocol):
+    """A place where trials run."""
+
     @property
     def slots(self) -> int:
         """How many trials can run at once, just now. It raises RunError if the pool has failed."""
@@ -25,15 +27,17 @@ class Pool(Protocol):
 
 
 class LocalPool:
+    """The pool of this machine's cores."""
+
     def __init__(self, workers: int) -> None:
         self.slots = workers
-        self._crew = Crew()
+        self._workers = WorkerPool()
         self._threads = ThreadPoolExecutor(workers)
 
     def start(self, job: Job, done: Callable[[Collect], None]) -> None:
-        future = self._threads.submit(self._crew.run, job.order)
+        future = self._threads.submit(self._workers.run, job.spec)
         future.add_done_callback(lambda finished: done(finished.result))
 
     def close(self) -> None:
-        self._crew.close()
+        self._workers.close()
         self._threads.shutdown(cancel_futures=True)

@@ -15,7 +15,9 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
 
 
-class Progress:
+class ProgressBar:
+    """A count of finished trials, with the time that is left."""
+
     def __init__(self) -> None:
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False)
         self._bar = progress.Progress(
@@ -30,7 +32,7 @@ class Progress:
         self._total = self._before = self._done = 0
         self._began = self._logged = 0.0
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> "ProgressBar":
         return self
 
     def __exit__(self, *exception: object) -> None:

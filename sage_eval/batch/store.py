@@ -24,7 +24,9 @@ _DECODER = msgspec.msgpack.Decoder(Outcome)
 
 
 class Store:
-    """Any number may read while one writes. An outcome is there whole or not at all."""
+    """The outcomes in one folder.
+
+    Any number may read while one writes. An outcome is there whole or not at all."""
 
     def __init__(self, folder: Path) -> None:
         self._path = folder / STORE_FILE

@@ -13,11 +13,11 @@ from pathlib import Path
 import msgspec
 
 from sage_core.errors import RunError
-from sage_eval.batch.job import Order
+from sage_eval.batch.job import JobSpec
 from sage_eval.batch.outcome import Outcome
 
 _ATTEMPTS = 3
-_TIDYING_SECONDS = 1.0
+_EXIT_SECONDS = 1.0
 # A group of its own keeps Ctrl-C for the batch; a session of its own would escape `nice` as well.
 # The working folder is taken off the path, where it could shadow our imports.
 _START = (
@@ -35,7 +35,9 @@ _FIXED = {"PYTHONHASHSEED": "0"}
 
 
 class Worker:
-    """It ends, and ends its trial, when this side closes or dies."""
+    """One worker process.
+
+    It ends, and ends its trial, when this side closes or dies."""
 
     def __init__(self) -> None:
         self._connection, theirs = multiprocessing.Pipe()
@@ -50,11 +52,11 @@ class Worker:
                 env=_DEFAULTS | dict(os.environ) | _FIXED | {"PYTHONPATH": path},
             )
 
-    def run(self, order: Order) -> Outcome | None:
+    def run(self, spec: JobSpec) -> Outcome | None:
         """The outcome, or None if the worker ended first."""
         child = None
         try:
-            self._connection.send_bytes(msgspec.msgpack.encode(order))
+            self._connection.send_bytes(msgspec.msgpack.encode(spec))
             while True:
                 message = msgspec.msgpack.decode(self._connection.recv_bytes(), type=int | Outcome)
                 if isinstance(message, Outcome):
@@ -76,12 +78,12 @@ class Worker:
         self._connection.close()
         # It ends by itself on seeing that, unless it is still busy with its imports.
         with suppress(subprocess.TimeoutExpired):
-            return self._process.wait(_TIDYING_SECONDS)
+            return self._process.wait(_EXIT_SECONDS)
         self._process.terminate()
         return self._process.wait()
 
 
-class Crew:
+class WorkerPool:
     """Workers for any number of threads: started when first needed, and replaced if they die."""
 
     def __init__(self) -> None:
@@ -90,14 +92,14 @@ class Crew:
         self._busy: set[Worker] = set()
         self._closed = False
 
-    def run(self, order: Order) -> Outcome:
+    def run(self, spec: JobSpec) -> Outcome:
         for _ in range(_ATTEMPTS):
             with self._lock:
                 if self._closed:
                     raise RunError("the batch has stopped")
                 worker = self._idle.pop() if self._idle else Worker()
                 self._busy.add(worker)
-            outcome = worker.run(order)
+            outcome = worker.run(spec)
             with self._lock:
                 self._busy.remove(worker)
                 if outcome and not self._closed:

@@ -1,4 +1,4 @@
-"""The worker's program: load the simulator once, then run each order in a forked child."""
+"""The worker's program: load the simulator once, then run each job in a forked child."""
 
 import gc
 import importlib
@@ -20,7 +20,7 @@ from sage_core.setup import Setup
 from sage_eval.batch.code_files import code_of
 from sage_eval.batch.cores import claim_core
 from sage_eval.batch.isolation import isolated
-from sage_eval.batch.job import Limits, Order
+from sage_eval.batch.job import JobSpec, Limits
 from sage_eval.batch.outcome import Outcome
 from sage_eval.trial import run_trial
 
@@ -33,40 +33,40 @@ _WORTH_PRELOADING = {"torch": _TORCH, "stable_baselines3": (*_TORCH, "stable_bas
 def serve(batch: Connection) -> None:
     _warm_up()
     while True:
-        order = msgspec.msgpack.decode(batch.recv_bytes(), type=Order)
-        with claim_core(lambda: _pause(batch)) if order.timed else nullcontext():
-            outcome = _carry_out(order, batch)
+        spec = msgspec.msgpack.decode(batch.recv_bytes(), type=JobSpec)
+        with claim_core(lambda: _pause(batch)) if spec.timed else nullcontext():
+            outcome = _run_job(spec, batch)
         batch.send_bytes(msgspec.msgpack.encode(outcome))
 
 
-def _carry_out(order: Order, batch: Connection) -> Outcome:
-    setup = Setup.from_json(order.setup).changed(seed=order.seed)
-    setup = setup.model_copy(update={"folder": order.folder})
-    if difference := _difference(setup, order):
+def _run_job(spec: JobSpec, batch: Connection) -> Outcome:
+    setup = Setup.from_json(spec.setup).changed(seed=spec.seed)
+    setup = setup.model_copy(update={"folder": spec.folder})
+    if difference := _difference(setup, spec):
         return Outcome(error=difference, blameless=True)
-    _preload(setup, order)
+    _preload(setup, spec)
 
     def play(alive: Callable[[], None]) -> Outcome:
-        os.chdir(order.folder)
+        os.chdir(spec.folder)
         # Cached bytecode knows its source's age only to the second, and could hide an edit.
         sys.dont_write_bytecode = True
-        recording = Path(order.recording) if order.recording else None
-        trial = run_trial(setup, recording, discount=order.discount, alive=alive)
+        recording = Path(spec.recording) if spec.recording else None
+        trial = run_trial(setup, recording, discount=spec.discount, alive=alive)
         return Outcome(list(trial.episodes), list(trial.events), trial.payoffs, trial.held_rate)
 
-    outcome = isolated(play, Limits.parse(order.limits), batch)
+    outcome = isolated(play, Limits.parse(spec.limits), batch)
     # An import made late in the trial could have read a file that was saved meanwhile.
-    difference = _difference(setup, order)
+    difference = _difference(setup, spec)
     return Outcome(error=difference, blameless=True) if difference else outcome
 
 
-def _difference(setup: Setup, order: Order) -> str | None:
+def _difference(setup: Setup, spec: JobSpec) -> str | None:
     """Why the code here is not the code that the batch took the fingerprint of."""
     try:
-        here = code_of(setup, order.data_files).stamps
+        here = code_of(setup, spec.data_files).stamps
     except (InputError, OSError) as error:
         return str(error)
-    differing = sorted({name for name, _ in here.items() ^ order.stamps.items()})
+    differing = sorted({name for name, _ in here.items() ^ spec.stamps.items()})
     if not differing:
         return None
     return f"{in_words(differing)} changed after the batch began, or differs on this worker"
@@ -79,12 +79,14 @@ def _warm_up() -> None:
     gc.freeze()
 
 
-def _preload(setup: Setup, order: Order) -> None:
+def _preload(setup: Setup, spec: JobSpec) -> None:
     """Import here what each trial would otherwise import for itself. Never a user's own code."""
     for agent in setup.experiment.agents:
         if built_in := BUILT_IN.get(agent.use or ""):
             importlib.import_module(built_in.partition(":")[0])
-    for package in order.stamps.keys() & _WORTH_PRELOADING if sys.platform == "linux" else ():
+    if sys.platform != "linux":
+        return
+    for package in spec.stamps.keys() & _WORTH_PRELOADING:
         # If it is broken, the trial's own import will say so.
         with suppress(Exception):
             for module in _WORTH_PRELOADING[package]:

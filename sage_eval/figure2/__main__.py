@@ -12,7 +12,7 @@ from sage_eval.figure2.drawing import draw
 from sage_eval.figure2.findings import JUDGES, judge, table
 from sage_eval.figure2.study_returns import StudyReturns, read_returns
 from sage_eval.study import Design, load_study
-from sage_eval.study.narration import run_narrated
+from sage_eval.study.progress_output import run_with_progress
 
 PANELS = "abcdef"
 QUICK_SEEDS = 2
@@ -81,7 +81,7 @@ def _load(folder: Path, panels: str, seeds: dict[str, int]) -> dict[str, Design]
 
 
 def _run(design: Design, out: Path, workers: int | None, scheduler: str | None) -> StudyReturns:
-    tally = run_narrated(design, out, workers, scheduler)
+    tally = run_with_progress(design, out, workers, scheduler)
     if tally.failed:
         raise RunError(f"{out}: {tally.failed} trials failed. Run this again to retry them.")
     return read_returns(out)

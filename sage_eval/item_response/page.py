@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from sage_eval.item_response.answers import Answers
 from sage_eval.item_response.model import Fit
 from sage_eval.pages.drawing import COLOURS, draw_estimate, wrapped
-from sage_eval.pages.page import Picture, Section, write_page
+from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.statistics import Estimate, mean_estimate
 
@@ -45,7 +45,7 @@ def tables(given: Answers, found: Fit | None) -> dict[str, Table]:
 def write_report(given: Answers, found: Fit | None, refusal: str, score: str, folder: Path) -> Path:
     made, sections = tables(given, found), [Section(paragraphs=[f"There is {refusal}."])]
     if found:
-        picture = Picture.drawn(
+        picture = PageImage.drawn(
             "ability", "Abilities and difficulties", lambda: _scale(given, found)
         )
         note = (

@@ -16,8 +16,10 @@ from sage_eval.statistics import Estimate
 
 
 @dataclass(frozen=True)
-class Picture:
-    """It is also saved beside the page, as `name`.png."""
+class PageImage:
+    """A figure on a page.
+
+    It is also saved beside the page, as `name`.png."""
 
     name: str
     description: str
@@ -25,7 +27,7 @@ class Picture:
     width: int
 
     @classmethod
-    def drawn(cls, name: str, description: str, draw: Callable[[], Figure]) -> "Picture":
+    def drawn(cls, name: str, description: str, draw: Callable[[], Figure]) -> "PageImage":
         with plain_text():
             figure = draw()
         return cls(name, description, saved(figure, "png"), round(100 * figure.get_figwidth()))
@@ -37,11 +39,13 @@ class Picture:
 
 @dataclass(frozen=True)
 class Section:
-    """The table's first `labels` columns are names. A `folded` section opens on a click."""
+    """A part of a page: text, a figure and a table, each optional.
+
+    The table's first `labels` columns are names. A `folded` section opens on a click."""
 
     title: str = ""
     paragraphs: Sequence[str] = ()
-    picture: Picture | None = None
+    picture: PageImage | None = None
     note: str = ""
     table: Table | None = None
     labels: int = 1

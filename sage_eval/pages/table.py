@@ -11,6 +11,8 @@ Cell = str | int | float | Estimate | None
 
 @dataclass(frozen=True)
 class Table:
+    """Rows of cells under named columns."""
+
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 

@@ -24,7 +24,7 @@ SENSORS = "sensors"
 MOST_SENSORS = 16
 RANDOM = Agent(use="random")
 # A sensor is hidden, and retention is watched, for this share of a trial's usual length.
-_GLIMPSE = 0.25
+_SHORT_PHASE = 0.25
 _OWN_TIMING = ("at", "when", "until", "every")
 _INHERITED = ("task", "energy", "spare_slots")
 
@@ -43,7 +43,9 @@ class Choices:
 
 
 class Conditions:
-    """Every part of the suite is checked on building. A part that does not fit is an error,
+    """A suite fitted to a task: the source of every trial's experiment.
+
+    Every part of the suite is checked on building. A part that does not fit is an error,
     unless the suite's task was replaced: then `skipped` has it, with the reason.
 
     `doses` has the ladder of each dimension that fits.
@@ -62,13 +64,15 @@ class Conditions:
         self._tasks = dict(self._base.tasks)
         self._lenient = choices.task is not None
         wanted = self._wanted(choices.only)
-        for name in (name for name in self.suite.dimensions if name in wanted):
-            with self._fitting("dimensions", name):
-                self.doses[name] = self._checked_doses(name)
-        for name in (name for name in self.suite.novelties if name in wanted):
-            with self._fitting("novelties", name):
-                validate(self.novel(RANDOM, name))
-                self.novelties.append(name)
+        for name in self.suite.dimensions:
+            if name in wanted:
+                with self._fitting("dimensions", name):
+                    self.doses[name] = self._checked_doses(name)
+        for name in self.suite.novelties:
+            if name in wanted:
+                with self._fitting("novelties", name):
+                    validate(self.novel(RANDOM, name))
+                    self.novelties.append(name)
         self.sensors = self._sensor_names() if SENSORS in wanted else []
 
     @property
@@ -119,15 +123,17 @@ class Conditions:
         for index, entry in enumerate(entries):
             if not isinstance(entry, dict):
                 raise ConfigError("a novelty is a schedule entry, or a list of them", (index,))
-            for key in (key for key in _OWN_TIMING if key in entry):
-                raise ConfigError("the profile times a novelty itself", (index, key), on_key=True)
+            for key in _OWN_TIMING:
+                if key in entry:
+                    cause = "the profile times a novelty itself"
+                    raise ConfigError(cause, (index, key), on_key=True)
         schedule = [entry | timing for entry in entries]
-        return self._setup(agent, {"schedule": schedule}, round((2 + _GLIMPSE) * self.ticks))
+        return self._setup(agent, {"schedule": schedule}, round((2 + _SHORT_PHASE) * self.ticks))
 
     def blinded(self, agent: Agent, sensor: str) -> Setup:
         """It learns with every sensor, and then loses this one."""
         schedule = [{"at": {"tick": self.ticks}, "hide": [sensor]}]
-        return self._setup(agent, {"schedule": schedule}, round((1 + _GLIMPSE) * self.ticks))
+        return self._setup(agent, {"schedule": schedule}, round((1 + _SHORT_PHASE) * self.ticks))
 
     def _setup(self, agent: Agent, keys: dict[str, Any], ticks: int) -> Setup:
         base, think = self._base.experiment, keys.pop("think", None)
@@ -155,9 +161,10 @@ class Conditions:
 
     def _wanted(self, only: Sequence[str]) -> set[str]:
         known = [*self.suite.dimensions, *self.suite.novelties, *[SENSORS] * self.suite.sensors]
-        for name in (name for name in only if name not in known):
-            hint = suggestion(name, known, "It has")
-            raise InputError(f'the suite {self.suite.name} has no "{name}". {hint}')
+        for name in only:
+            if name not in known:
+                hint = suggestion(name, known, "It has")
+                raise InputError(f'the suite {self.suite.name} has no "{name}". {hint}')
         return set(only or known)
 
     def _checked_doses(self, name: str) -> tuple[float, ...]:

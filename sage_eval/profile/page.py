@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sage_core.errors import in_words
-from sage_eval.pages.page import Picture, Section, write_page
+from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.profile import figures, live
 from sage_eval.profile.findings import LEANING, ChangeResult, Findings
@@ -22,7 +22,9 @@ def write_report(
     profile: Profile, agents: Sequence[Findings], folder: Path, against_baseline: Sequence[str] = ()
 ) -> Path:
     terms = profile.terms
-    overview = Picture.drawn(OVERVIEW, "Where each agent breaks", lambda: figures.overview(agents))
+    overview = PageImage.drawn(
+        OVERVIEW, "Where each agent breaks", lambda: figures.overview(agents)
+    )
     sections = [Section(paragraphs=[" ".join(summary(each, terms)) for each in agents])]
     sections.append(Section(picture=overview, note=_terms(profile, agents)))
     if against_baseline:
@@ -59,7 +61,7 @@ def _dimensions(agents: Sequence[Findings], dt: float) -> Iterator[Section]:
     ]
     yield Section(
         "Dose and response",
-        picture=Picture.drawn(
+        picture=PageImage.drawn(
             "curves", "Margin kept by dose", lambda: figures.dose_responses(agents)
         ),
         note="A dot is a trial, and a cross one that crashed, which counts as keeping nothing. "

@@ -24,7 +24,9 @@ _WIDEST_GAP = 8
 
 
 @dataclass
-class Tally:
+class ProfileTally:
+    """A profile's counts of trials, and why it ended."""
+
     ran: int = 0
     reused: int = 0
     failed: int = 0
@@ -32,7 +34,7 @@ class Tally:
     ending: Literal["answered", "budget", "interrupted"] = "answered"
 
 
-class _Question(NamedTuple):
+class _TrialTag(NamedTuple):
     record: AgentRecord
     probe: Probe
     rung: int
@@ -40,7 +42,9 @@ class _Question(NamedTuple):
 
 
 class Profiler:
-    """Checks the agents, on building. `profile` then fills as `run` goes on."""
+    """The search that fills a profile.
+
+    Checks the agents, on building. `profile` then fills as `run` goes on."""
 
     def __init__(
         self, conditions: Conditions, agents: Sequence[Agent], counts: TrialCounts
@@ -64,10 +68,10 @@ class Profiler:
         self,
         batch: Batch,
         deadline: float = math.inf,
-        observe: Callable[[Tally], None] = lambda tally: None,
-    ) -> Tally:
+        observe: Callable[[ProfileTally], None] = lambda tally: None,
+    ) -> ProfileTally:
         """`deadline` is on the monotonic clock. Ctrl-C ends it as the deadline does."""
-        tally, began = Tally(), time.monotonic()
+        tally, began = ProfileTally(), time.monotonic()
         saved = began
         self._recall(batch, tally)
         try:
@@ -96,11 +100,11 @@ class Profiler:
             if probe.started < probe.most and (rung := probe.wanted()) is not None:
                 seed = probe.free_seed(rung)
                 probe.running.add((rung, seed))
-                batch.submit(self._job(probe, rung, seed), _Question(record, probe, rung, seed))
+                batch.submit(self._job(probe, rung, seed), _TrialTag(record, probe, rung, seed))
                 return True
         return False
 
-    def _recall(self, batch: Batch, tally: Tally) -> None:
+    def _recall(self, batch: Batch, tally: ProfileTally) -> None:
         """Take in every trial that the folder holds, whatever search led to it."""
         for record, probe in self.asked:
             # Until a clean trial has worked, a failure's cause may lie outside the agent's code.
@@ -110,17 +114,17 @@ class Profiler:
                 for seed in probe.seeds(rung):
                     outcome = batch.store.get(self._job(probe, rung, seed).fingerprint)
                     if outcome and not (outcome.blameless or (outcome.failed and doubtful)):
-                        self._note(_Question(record, probe, rung, seed), outcome, True, tally)
+                        self._note(_TrialTag(record, probe, rung, seed), outcome, True, tally)
                         missing = 0
                     elif (missing := missing + 1) > _WIDEST_GAP:
                         break
 
-    def _note(self, question: _Question, outcome: Outcome, cached: bool, tally: Tally) -> None:
-        record, probe, rung, seed = question
+    def _note(self, tag: _TrialTag, outcome: Outcome, cached: bool, tally: ProfileTally) -> None:
+        record, probe, rung, seed = tag
         if outcome.blameless:
             raise RunError(f"{outcome.error}. What had finished is kept: run the command again.")
-        for event in (event for event in outcome.events if event.kind == "refused"):
-            raise RunError(f"{probe.title} cannot be measured, as this was refused: {event.text}")
+        if refused := [event.text for event in outcome.events if event.kind == "refused"]:
+            raise RunError(f"{probe.title} cannot be measured, as this was refused: {refused[0]}")
         probe.add(rung, seed, outcome)
         record.cpu_seconds += outcome.cpu_seconds
         tally.reused += cached

@@ -46,7 +46,9 @@ def _doses(value: Any) -> Any:
 
 
 class Dimension(Record):
-    """`doses` go from mild to harsh. The other keys are templates for parts of an experiment.
+    """One kind of perturbation, at rising strength.
+
+    `doses` go from mild to harsh. The other keys are templates for parts of an experiment.
 
     A dimension with a `task` of its own is judged against that task at the dose `clean`.
     """

@@ -21,7 +21,7 @@ _SMOOTHING = 10
 
 
 @dataclass(frozen=True)
-class Curve:
+class MeanCurve:
     """The mean over seeds of the smoothed return, with the ends of its interval."""
 
     episodes: np.ndarray
@@ -32,13 +32,15 @@ class Curve:
 
 @dataclass
 class ArmSummary:
-    """`measures` has each score and cost by seed. `troubles` has the seeds to which each
+    """What a report needs of one arm.
+
+    `measures` has each score and cost by seed. `troubles` has the seeds to which each
     (what, cause) happened, and `logs` what the first of them printed."""
 
     arm: Arm
     done: int = 0
     measures: dict[str, dict[int, float]] = field(default_factory=dict)
-    curve: Curve | None = None
+    curve: MeanCurve | None = None
     changes: list[WorldChange] = field(default_factory=list)
     responses: list[ChangeResponse] = field(default_factory=list)
     troubles: dict[tuple[str, str], list[int]] = field(default_factory=dict)
@@ -58,7 +60,9 @@ class ArmSummary:
 
 @dataclass(frozen=True)
 class StudySummary:
-    """`random` is the random agent's mean `score` under each condition where that is known."""
+    """What a report needs of a whole study.
+
+    `random` is the random agent's mean `score` under each condition where that is known."""
 
     results: Results
     score: str
@@ -159,7 +163,7 @@ def _tallies(trial: TrialResult) -> dict[str, float]:
     }
 
 
-def _curve(runs: list[np.ndarray]) -> Curve | None:
+def _curve(runs: list[np.ndarray]) -> MeanCurve | None:
     """It ends where fewer than half of the runs go on, since those are not a fair sample."""
     lengths = sorted(run.size for run in runs)
     if not lengths or not (length := lengths[len(lengths) // 2]):
@@ -169,4 +173,4 @@ def _curve(runs: list[np.ndarray]) -> Curve | None:
     for row, run in zip(table, runs, strict=True):
         reached = episodes[episodes < run.size]
         row[: reached.size] = run[reached]
-    return Curve(episodes, *mean_band(table))
+    return MeanCurve(episodes, *mean_band(table))

@@ -39,7 +39,9 @@ def aggregates(study: StudySummary) -> Table:
             for condition, rescale in scale.items()
             if rescale and all(study.scores(agent, condition).size for agent in study.agents)
         }
-        for agent in study.agents if shared else ():
+        if not shared:
+            continue
+        for agent in study.agents:
             strata = [rescale(study.scores(agent, each)) for each, rescale in shared.items()]
             rows.append([name, agent, len(shared), bootstrap(strata)])
     return Table(["scale", "agent", "conditions", "interquartile mean"], rows)
@@ -48,7 +50,9 @@ def aggregates(study: StudySummary) -> Table:
 def normalised(study: StudySummary) -> Table:
     scales = {name: scale for name, scale in _scales(study).items() if name != study.score_name}
     rows: list[list[Cell]] = []
-    for condition, agent in itertools.product(study.conditions, study.agents) if scales else ():
+    if not scales:
+        return Table(["condition", "agent"], rows)
+    for condition, agent in itertools.product(study.conditions, study.agents):
         values, rescalings = study.scores(agent, condition), [s[condition] for s in scales.values()]
         rows.append(
             [condition, agent, *(mean_estimate(r(values) if r else []) for r in rescalings)]

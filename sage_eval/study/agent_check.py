@@ -24,7 +24,7 @@ def check_agents(setup: Setup, try_them: bool = True) -> None:
     for index, agent in enumerate(agents):
         with under("agents", index):
             if agent.use:
-                with _leaving_no_trace():
+                with temporary_imports():
                     function = loading.load_agent(agent.use, agent.params, setup.base)
                 if try_them and len(agents) == 1 and function.__module__.startswith("agent_sdk."):
                     _start(function, setup)
@@ -43,7 +43,7 @@ def _start(function: loading.AgentFunction, setup: Setup) -> None:
 
 
 @contextmanager
-def _leaving_no_trace() -> Iterator[None]:
+def temporary_imports() -> Iterator[None]:
     """So that two agents can each have a neighbour called `network.py`, and get their own."""
     path, modules, wrote_bytecode = sys.path[:], set(sys.modules), sys.dont_write_bytecode
     sys.dont_write_bytecode = True

@@ -16,11 +16,11 @@ from sage_eval.batch.code_files import matching_files
 from sage_eval.batch.job import Job
 from sage_eval.study.arms import ArmBuilder, Choice, may_change
 from sage_eval.study.csv_files import FIXED_COLUMNS
-from sage_eval.study.manifest import Arm, Floor, Manifest, current_versions
+from sage_eval.study.manifest import Arm, Manifest, RandomTrials, current_versions
 from sage_eval.study.schema import Condition, Setting, Study, StudyAgent
 from sage_eval.study.sweeps import MAX_VARIANTS, Variant, find_sweeps, labelled, variants
 
-FLOOR_SEEDS = 3
+RANDOM_SEEDS = 3
 
 
 @dataclass(frozen=True)
@@ -71,9 +71,9 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
     )
     taken = {*FIXED_COLUMNS, *shared[0].labels}
     written = data.get("conditions") or {}
+    bodies = written if isinstance(written, dict) else {}
     conditions = {
-        name: variants(body, ("conditions", name), taken)
-        for name, body in (written.items() if isinstance(written, dict) else ())
+        name: variants(body, ("conditions", name), taken) for name, body in bodies.items()
     }
     taken.update(*(each[0].labels for each in conditions.values()))
     agents = [variants(a, ("agents", n), taken) for n, a in enumerate(data.get("agents", ()))]
@@ -86,7 +86,7 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
     first = data | shared[0].data | ({"agents": [a[0].data for a in agents]} if agents else {})
     if isinstance(written, dict):
         first["conditions"] = {name: each[0].data for name, each in conditions.items()}
-    with _blaming([shared[0], *(each[0] for each in [*agents, *conditions.values()])]):
+    with _located([shared[0], *(each[0] for each in [*agents, *conditions.values()])]):
         study = Study.parse(first)
     for index, pattern in enumerate(study.files):
         with under("files", index):
@@ -127,19 +127,19 @@ def _assemble(
         return jobs.setdefault(job.family, job).family
 
     arms: list[Arm] = []
-    floors: dict[str, Floor] = {}
+    floors: dict[str, RandomTrials] = {}
     human = _human_scores(study, {label: base for label, (base, _) in builders.items()})
     for position, (condition, (_, builder)) in enumerate(builders.items()):
         for label, agent in agents.items():
             setup, seats = builder.build(agent, try_agent=position == 0)
             family = family_of(setup)
-            swept, code = builder.labels | agent.variant.labels, jobs[family].order.stamps
+            swept, code = builder.labels | agent.variant.labels, jobs[family].spec.stamps
             arms.append(Arm(label, condition, swept, seats, family, code, setup.plain()))
             if agent.record.use == "random":
-                floors.setdefault(condition, Floor(family, study.seeds))
+                floors.setdefault(condition, RandomTrials(family, study.seeds))
         if condition not in floors and (condition in human or may_change(setup)):
-            floors[condition] = Floor(
-                family_of(_at_random(setup, seats)), study.seeds[:FLOOR_SEEDS]
+            floors[condition] = RandomTrials(
+                family_of(_at_random(setup, seats)), study.seeds[:RANDOM_SEEDS]
             )
     order = {label: index for index, label in enumerate(agents)}
     manifest = Manifest(
@@ -217,7 +217,7 @@ def _parsed(kind: Any, variant: Variant, *path: str | int) -> Choice[Any]:
 
 
 @contextmanager
-def _blaming(chosen: list[Variant]) -> Iterator[None]:
+def _located(chosen: list[Variant]) -> Iterator[None]:
     with Variant(None, tuple(pair for variant in chosen for pair in variant.chosen)).locate():
         yield
 

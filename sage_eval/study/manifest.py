@@ -35,7 +35,7 @@ class Arm(Struct, frozen=True, dict=True):
         return Setup.parse(self.setup)
 
 
-class Floor(Struct, frozen=True):
+class RandomTrials(Struct, frozen=True):
     """The trials that show what the random agent scores under one condition."""
 
     family: str
@@ -43,7 +43,9 @@ class Floor(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    """`floors` and `human` are by condition, and `baselines` are names of agents."""
+    """A study with its sweeps expanded and its tasks resolved.
+
+    `floors` and `human` are by condition, and `baselines` are names of agents."""
 
     version: int = MANIFEST_VERSION
     name: str
@@ -52,7 +54,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     discount: float
     baselines: tuple[str, ...]
     human: dict[str, float]
-    floors: dict[str, Floor]
+    floors: dict[str, RandomTrials]
     versions: dict[str, str]
     arms: tuple[Arm, ...]
 

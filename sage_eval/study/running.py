@@ -16,7 +16,7 @@ from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.engine import Batch
 from sage_eval.batch.job import Job, fingerprint
 from sage_eval.batch.store import STORE_FILE, Store
-from sage_eval.batch.worker import Crew
+from sage_eval.batch.worker import WorkerPool
 from sage_eval.files import writing
 from sage_eval.study.csv_files import CSV_FILES, growing_results, write_csv_files
 from sage_eval.study.design import Design, load_study
@@ -61,7 +61,7 @@ def run_study(
     design, out = study if isinstance(study, Design) else load_study(study), Path(out)
     manifest = design.manifest
     _refuse_foreign_folder(out)
-    if workers and any(job.order.timed for job in design.jobs.values()):
+    if workers and any(job.spec.timed for job in design.jobs.values()):
         workers = min(workers, len(usable_cores()))
     with Batch(out, workers, scheduler) as batch:
         tally = Tally(len(manifest.arms) * len(manifest.seeds), workers=batch.slots)
@@ -93,8 +93,8 @@ def rerun_trial(
     with writing(stem):
         stem.parent.mkdir(parents=True, exist_ok=True)
         folder = next(each for each in names if not each.exists())
-    with closing(Crew()) as crew:
-        outcome = crew.run(replace(job.order, recording=str(folder.resolve())))
+    with closing(WorkerPool()) as workers:
+        outcome = workers.run(replace(job.spec, recording=str(folder.resolve())))
     same = None
     if (out / STORE_FILE).is_file():
         with closing(Store(out)) as store:
@@ -131,8 +131,9 @@ def _missing(manifest: Manifest, store: Store) -> list[tuple[Arm, int]]:
 def _jobs(design: Design, missing: list[tuple[Arm, int]]) -> _Jobs:
     arms = {arm.family for arm in design.manifest.arms}
     for floor in design.manifest.floors.values():
-        for seed in () if floor.family in arms else floor.seeds:
-            yield None, design.jobs[floor.family].with_seed(seed)
+        if floor.family not in arms:
+            for seed in floor.seeds:
+                yield None, design.jobs[floor.family].with_seed(seed)
     for arm, seed in missing:
         yield (arm, seed), design.jobs[arm.family].with_seed(seed)
 

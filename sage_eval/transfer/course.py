@@ -15,6 +15,7 @@ from sage_core.errors import ConfigError, InputError
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
 from sage_core.setup import Setup
+from sage_core.trouble import Trouble
 from sage_eval.adaptation import WINDOW
 from sage_eval.batch import Batch, Job, Outcome
 from sage_eval.study.agent_check import check_agents
@@ -22,23 +23,25 @@ from sage_eval.study.agent_check import check_agents
 MOST_TASKS = 8
 _EVERY_ORDER_UP_TO = 3
 
-Order = tuple[int, ...]
+TaskOrder = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Route:
+class TaskSequence:
     """The tasks in `order`, and then a few episodes of the task `revisit`.
 
     Each earlier task is revisited in a trial of its own, or one visit would teach the next.
     """
 
-    order: Order
+    order: TaskOrder
     revisit: int
 
 
 @dataclass
-class Course:
-    """`returns` and `random` fill as trials finish: each episode's return, by route and seed.
+class TransferTrials:
+    """One agent's trials over several tasks, and their results.
+
+    `returns` and `random` fill as trials finish: each episode's return, by route and seed.
 
     `failures` are counted by cause, and `logs` has what the first trial of each printed.
     """
@@ -46,18 +49,20 @@ class Course:
     agent: Agent
     tasks: Sequence[TaskChoice]
     episodes: int
-    returns: dict[Route, dict[int, np.ndarray]] = field(default_factory=dict)
+    returns: dict[TaskSequence, dict[int, np.ndarray]] = field(default_factory=dict)
     random: dict[int, dict[int, np.ndarray]] = field(default_factory=dict)
     failures: Counter[str] = field(default_factory=Counter)
     logs: dict[str, str] = field(default_factory=dict)
+    trouble: Trouble = field(default_factory=Trouble)
 
     def __post_init__(self) -> None:
         if not 2 <= len(self.tasks) <= MOST_TASKS:
             raise InputError(f"transfer takes from 2 to {MOST_TASKS} tasks, not {len(self.tasks)}")
-        for name in (name for name in self.names if self.names.count(name) > 1):
-            raise InputError(f"{name} is given twice")
+        for name in self.names:
+            if self.names.count(name) > 1:
+                raise InputError(f"{name} is given twice")
         sources = Sources()
-        self._jobs: list[tuple[Route | int, Job]] = []
+        self._jobs: list[tuple[TaskSequence | int, Job]] = []
         for number, task in enumerate(self.tasks):
             alone = self._checked(self.names[number], Agent(use="random"), [task], sources)
             self._jobs.append((number, Job.of(alone)))
@@ -65,7 +70,7 @@ class Course:
             for revisit in order[:-1]:
                 visits = [self.tasks[number] for number in (*order, revisit)]
                 setup = self._checked(self.path(order), self.agent, visits, sources)
-                self._jobs.append((Route(order, revisit), Job.of(setup)))
+                self._jobs.append((TaskSequence(order, revisit), Job.of(setup)))
 
     @property
     def names(self) -> list[str]:
@@ -75,7 +80,7 @@ class Course:
 
         return [name(task) for task in self.tasks]
 
-    def path(self, order: Order) -> str:
+    def path(self, order: TaskOrder) -> str:
         return " → ".join(self.names[number] for number in order)
 
     def trials(self, seeds: int) -> int:
@@ -90,14 +95,16 @@ class Course:
             self._note(tag, seed, outcome)
             yield self.failures.total()
 
-    def _note(self, tag: Route | int, seed: int, outcome: Outcome) -> None:
-        returns, error = [end.score for end in outcome.episodes], outcome.error
-        if isinstance(tag, Route) and len(returns) < self.episodes * len(tag.order) + WINDOW:
+    def _note(self, tag: TaskSequence | int, seed: int, outcome: Outcome) -> None:
+        returns, error = [end.score for end in outcome.counted().episodes], outcome.error
+        if isinstance(tag, TaskSequence):
+            self.trouble += outcome.trouble
+        if isinstance(tag, TaskSequence) and len(returns) < self.episodes * len(tag.order) + WINDOW:
             error = error or "the agent returned before the last task"
         if error:
             self.failures[error] += 1
             self.logs.setdefault(error, outcome.log)
-        elif isinstance(tag, Route):
+        elif isinstance(tag, TaskSequence):
             self.returns.setdefault(tag, {})[seed] = np.array(returns)
         else:
             self.random.setdefault(tag, {})[seed] = np.array(returns)
@@ -126,7 +133,7 @@ class Course:
         return setup
 
 
-def orders(tasks: int) -> list[Order]:
+def orders(tasks: int) -> list[TaskOrder]:
     """All of them or, for many tasks, each rotation and its reverse. Each task is first in some."""
     if tasks <= _EVERY_ORDER_UP_TO:
         return list(itertools.permutations(range(tasks)))

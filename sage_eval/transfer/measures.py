@@ -13,7 +13,7 @@ import numpy as np
 from sage_core.errors import in_words
 from sage_eval.adaptation import WINDOW
 from sage_eval.statistics import Estimate, mean_estimate
-from sage_eval.transfer.course import Course, Order, Route, orders
+from sage_eval.transfer.course import TaskOrder, TaskSequence, TransferTrials, orders
 
 FEWEST_SEEDS = 3
 BySeed = dict[int, float]
@@ -26,7 +26,7 @@ class TransferEffect:
     `by_seed` is empty where the agent did not learn the task from scratch.
     """
 
-    order: Order
+    order: TaskOrder
     task: int
     by_seed: BySeed
 
@@ -42,7 +42,7 @@ class TransferMeasures:
     `forgetting`: how much lower its return is on a revisit than when it was left.
     """
 
-    def __init__(self, course: Course) -> None:
+    def __init__(self, course: TransferTrials) -> None:
         self.course = course
         self.forward: list[TransferEffect] = []
         self.forgetting: list[TransferEffect] = []
@@ -58,12 +58,12 @@ class TransferMeasures:
     def learned(self, task: int) -> bool:
         return self.margins[task].side() > 0
 
-    def phases(self, order: Order, task: int) -> dict[int, np.ndarray]:
+    def phases(self, order: TaskOrder, task: int) -> dict[int, np.ndarray]:
         """The task's returns in this order, by seed. Routes differ only after the last task."""
         start = order.index(task) * self.course.episodes
         found: dict[int, np.ndarray] = {}
         for revisit in order[:-1]:
-            found |= self.course.returns.get(Route(order, revisit), {})
+            found |= self.course.returns.get(TaskSequence(order, revisit), {})
         return {seed: each[start : start + self.course.episodes] for seed, each in found.items()}
 
     def summary(self) -> list[str]:
@@ -104,16 +104,16 @@ class TransferMeasures:
         ends = self._scratch(task, _ending)
         return _estimate({s: end - floors[s].mean() for s, end in ends.items() if s in floors})
 
-    def _gains(self, order: Order, task: int) -> BySeed:
+    def _gains(self, order: TaskOrder, task: int) -> BySeed:
         scratch, later = self._scratch(task, lambda each: each.mean()), self.phases(order, task)
         return {seed: later[seed].mean() - scratch[seed] for seed in later if seed in scratch}
 
-    def _losses(self, order: Order, task: int) -> BySeed:
+    def _losses(self, order: TaskOrder, task: int) -> BySeed:
         left = (order.index(task) + 1) * self.course.episodes
-        runs = self.course.returns.get(Route(order, task), {})
+        runs = self.course.returns.get(TaskSequence(order, task), {})
         return {seed: _ending(each[:left]) - _ending(each) for seed, each in runs.items()}
 
-    def _effect(self, order: Order, task: int, differences: BySeed) -> TransferEffect:
+    def _effect(self, order: TaskOrder, task: int, differences: BySeed) -> TransferEffect:
         margin = self.margins[task].value
         shares = {seed: each / margin for seed, each in differences.items() if self.learned(task)}
         return TransferEffect(order, task, shares)

@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 
 from sage_eval.adaptation import WINDOW
 from sage_eval.pages.drawing import legend, style, wrapped
-from sage_eval.pages.page import Picture, Section, write_page
+from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.statistics import mean_band, mean_estimate, running_mean
-from sage_eval.transfer.course import Order, Route, orders
+from sage_eval.transfer.course import TaskOrder, TaskSequence, orders
 from sage_eval.transfer.measures import TransferMeasures
 
 PAGE_FILE = "transfer.html"
@@ -34,7 +34,9 @@ def write_report(measures: TransferMeasures, folder: Path) -> Path:
     sections = [
         Section(
             paragraphs=[" ".join(measures.summary())],
-            picture=Picture.drawn("transfer", "Learning in each order", lambda: _curves(measures)),
+            picture=PageImage.drawn(
+                "transfer", "Learning in each order", lambda: _curves(measures)
+            ),
             note="Both measures are shares of the margin over random that the agent learns from "
             "scratch. Forward transfer is the gain in a task's mean return over learning it first. "
             f"Forgetting is the loss from a task's last {WINDOW} episodes to the first {WINDOW} of "
@@ -70,7 +72,7 @@ def _curves(measures: TransferMeasures) -> Figure:
     return figure
 
 
-def _phase(axes: Axes, measures: TransferMeasures, order: Order, task: int) -> None:
+def _phase(axes: Axes, measures: TransferMeasures, order: TaskOrder, task: int) -> None:
     def level(returns: np.ndarray) -> np.ndarray:
         return (returns - measures.floors[task]) / measures.margins[task].value
 
@@ -80,7 +82,7 @@ def _phase(axes: Axes, measures: TransferMeasures, order: Order, task: int) -> N
         episodes = place * length + np.arange(length)
         axes.plot(episodes, centre, linewidth=1.4, **style(task, marker=""))
         axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
-    if revisits := measures.course.returns.get(Route(order, task)):
+    if revisits := measures.course.returns.get(TaskSequence(order, task)):
         again = mean_estimate([level(each[-WINDOW:]).mean() for each in revisits.values()])
         x = (len(order) + 0.06 * (place + 1)) * length
         axes.plot([x, x], [again.low, again.high], color=colour, linewidth=2.5, alpha=0.5)

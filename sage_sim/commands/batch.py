@@ -10,7 +10,7 @@ import click
 
 from sage_core.errors import RunError
 from sage_eval.study import Design, load_study, rerun_trial
-from sage_eval.study.narration import run_narrated
+from sage_eval.study.progress_output import run_with_progress
 from sage_sim import agent_arguments, options
 
 
@@ -57,7 +57,7 @@ def command(
 def _run(
     design: Design, out: Path, workers: int | None, scheduler: str | None, as_json: bool
 ) -> int:
-    tally = run_narrated(design, out, workers, scheduler)
+    tally = run_with_progress(design, out, workers, scheduler)
     if as_json:
         click.echo(json.dumps(dataclasses.asdict(tally) | {"out": str(out)}))
     else:

@@ -45,17 +45,17 @@ def command(
     deadline = math.inf if budget is None else time.monotonic() + budget
     # Here, so that listing the commands loads neither scipy nor matplotlib.
     from sage_eval.batch import Batch
-    from sage_eval.batch.progress import Progress, printable
+    from sage_eval.batch.progress import ProgressBar, printable
     from sage_eval.transfer import page
-    from sage_eval.transfer.course import Course
+    from sage_eval.transfer.course import TransferTrials
     from sage_eval.transfer.measures import TransferMeasures, overall
 
     agent = agent_arguments.read_agents([use])[0]
-    course = Course(agent, [_read_task(each) for each in tasks], episodes)
+    course = TransferTrials(agent, [_read_task(each) for each in tasks], episodes)
     out = out or Path(
         "profiles", agent_arguments.folder_name("transfer", agent.name, *course.names)
     )
-    with agent_arguments.stoppable(), Batch(out, workers, scheduler) as batch, Progress() as bar:
+    with agent_arguments.stoppable(), Batch(out, workers, scheduler) as batch, ProgressBar() as bar:
         if not batch.slots:
             bar.say("Waiting for a worker to join.")
         bar.start(course.trials(seeds))

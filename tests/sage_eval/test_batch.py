@@ -199,7 +199,7 @@ def test_the_fingerprint_ignores_where_the_files_are_and_the_limits(tmp_path):
 
 def test_a_built_in_agents_source_and_packages_are_in_its_fingerprint(tmp_path):
     job = job_in(tmp_path, "actor-critic")
-    assert {"module agent_sdk/agents/actor_critic.py", "numpy"} <= job.order.stamps.keys()
+    assert {"module agent_sdk/agents/actor_critic.py", "numpy"} <= job.spec.stamps.keys()
     assert job.files == ()
 
 

@@ -82,7 +82,7 @@ def test_the_random_agent_is_added_only_where_a_floor_is_needed(tmp_path):
 
 def test_an_experiments_timeout_also_bounds_a_hang(tmp_path):
     (job,) = load_study(write_study(tmp_path, HEAD + RANDOM + "timeout: 2 s")).jobs.values()
-    assert job.order.limits["silence"] == 12
+    assert job.spec.limits["silence"] == 12
 
 
 def test_agents_in_two_folders_each_import_their_own_neighbour(tmp_path):

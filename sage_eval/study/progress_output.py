@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sage_core.errors import in_words
-from sage_eval.batch.progress import Progress
+from sage_eval.batch.progress import ProgressBar
 from sage_eval.study.design import Design
 from sage_eval.study.results import TrialResult
 from sage_eval.study.running import Tally, run_study
@@ -11,7 +11,9 @@ from sage_eval.study.running import Tally, run_study
 _FAILURES_SHOWN = 20
 
 
-def run_narrated(design: Design, out: Path, workers: int | None, scheduler: str | None) -> Tally:
+def run_with_progress(
+    design: Design, out: Path, workers: int | None, scheduler: str | None
+) -> Tally:
     def observe(tally: Tally, trial: TrialResult | None) -> None:
         if trial is None:
             progress.say(_opening(design.manifest.name, tally))
@@ -21,7 +23,7 @@ def run_narrated(design: Design, out: Path, workers: int | None, scheduler: str 
             progress.say(f"{trial.name} failed: {trial.outcome.error}")
         progress.advance(tally.failed)
 
-    with Progress() as progress:
+    with ProgressBar() as progress:
         return run_study(design, out, workers, scheduler, observe)
 
 
