@@ -19,7 +19,10 @@ _HANDSHAKE_SECONDS = 1.0
 
 
 class Connection:
-    """`newest` is the last observation. `reward` and `news` pile up until they are collected."""
+    """An agent's link to a world, and what has arrived on it.
+
+    `newest` is the last observation. `reward` and `news` add up until they are collected.
+    """
 
     def __init__(self, address: str, name: str | None, timeout: float) -> None:
         self._where = address.partition("?")[0]

@@ -35,7 +35,10 @@ def connect(
 
 
 class RemoteEnv(SeatEnv):
-    """Made by `connect`. If the world dies, the next call raises RunError within seconds."""
+    """A seat in a running world, as a Gymnasium environment. `connect` makes it.
+
+    If the world dies, the next call raises RunError within seconds.
+    """
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection.spec, connection.seed)

@@ -14,7 +14,10 @@ _SHOWN_COLUMNS = 120
 
 
 class Document:
-    """`data` is the parsed text, and `name` is what error messages call it."""
+    """A parsed YAML text that knows where each value was written.
+
+    `data` is its content, and `name` is what error messages call it.
+    """
 
     def __init__(self, text: str, name: str) -> None:
         self.name = name

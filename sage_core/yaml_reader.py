@@ -29,7 +29,7 @@ _TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH}"
 
 
 class Unreadable(Exception):
-    """The text is not YAML that we accept."""
+    """An error at a position in a text that is not YAML that we accept."""
 
     def __init__(self, cause: str, position: Position, hint: str = "") -> None:
         super().__init__(cause)

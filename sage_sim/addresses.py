@@ -15,7 +15,7 @@ from sage_core.transport.tcp_address import TcpAddress
 
 @dataclass(frozen=True)
 class Addresses:
-    """Where each plane listens, what its links on this machine use, and what to tell others."""
+    """The addresses of a run: where each plane listens, and what to connect to."""
 
     control: str
     to_control: str

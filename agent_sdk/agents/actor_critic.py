@@ -36,7 +36,7 @@ def train(
     batch: int = 32,
     levels: int = 3,
 ) -> None:
-    """Learn after every `batch` decisions, on the sensors and `features` random waves of them.
+    """Learn after every `batch` decisions, on the sensors and `features` random sines of them.
 
     `trace` is the λ of the advantages. `softening` pulls the policy towards uniform: it is never
     so sure of an action that it could not find out that the world has changed.
@@ -50,9 +50,9 @@ def train(
     senses = Senses(env)
     actions = finite_actions(env.action_space, levels)
     seed = seed_of(env)
-    waves = Waves(senses.spans, features, batch + 2, np.random.default_rng(seed))
+    fourier = FourierFeatures(senses.spans, features, batch + 2, np.random.default_rng(seed))
     rates = Rates(actor_rate, critic_rate, trace, softening, batch)
-    play(env, ActorCritic(waves, len(actions), rates, seed), senses, actions, gamma)
+    play(env, ActorCritic(fourier, len(actions), rates, seed), senses, actions, gamma)
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Rates:
     batch: int
 
 
-class Waves:
+class FourierFeatures:
     """The features of the current batch's observations, all sines of the scaled sensors.
 
     One is constant, one a sensor is slow enough to be nearly linear, and the rest are random
@@ -113,33 +113,33 @@ class Waves:
 class ActorCritic:
     """The two sets of weights, and the batch that they will next learn from."""
 
-    def __init__(self, waves: Waves, choices: int, rates: Rates, seed: int) -> None:
-        self._waves = waves
+    def __init__(self, fourier: FourierFeatures, choices: int, rates: Rates, seed: int) -> None:
+        self._fourier = fourier
         self._rates = rates
         self._draw = random.Random(seed).random
-        self._actor = np.zeros((choices, waves.size))
-        self._critic = np.zeros(waves.size)
-        self._covariance = np.zeros((waves.size, waves.size))
-        self._ridge = np.diag(RIDGE * waves.stiffness)
+        self._actor = np.zeros((choices, fourier.size))
+        self._critic = np.zeros(fourier.size)
+        self._covariance = np.zeros((fourier.size, fourier.size))
+        self._ridge = np.diag(RIDGE * fourier.stiffness)
         self._mean_square = self._batches = 0.0
         self._choices: list[int] = []
         # Reward and discount; None between an episode's last observation and the next one's first.
         self._outcomes: list[tuple[float, float] | None] = []
 
     def begin(self, vector: np.ndarray) -> int:
-        if self._waves.count:
+        if self._fourier.count:
             self._choices.append(0)
             self._outcomes.append(None)
-        return self._choose(self._waves.add(vector))
+        return self._choose(self._fourier.add(vector))
 
     def advance(self, reward: float, discount: float, vector: np.ndarray, last: bool) -> int:
         self._outcomes.append((reward, discount))
-        features = self._waves.add(vector)
-        if self._waves.count > self._rates.batch:
-            self._learn(self._waves.take())
+        features = self._fourier.add(vector)
+        if self._fourier.count > self._rates.batch:
+            self._learn(self._fourier.take())
             self._choices, self._outcomes = [], []
             if not last:
-                features = self._waves.add(vector)
+                features = self._fourier.add(vector)
         return 0 if last else self._choose(features)
 
     def _choose(self, features: np.ndarray) -> int:

@@ -64,7 +64,7 @@ class Schedule:
     target_every: int
 
 
-class Replay:
+class ReplayBuffer:
     """A ring of decisions. Observations are kept raw, because their scale can still change."""
 
     def __init__(self, capacity: int, size: int, lookahead: int) -> None:
@@ -104,7 +104,7 @@ class Replay:
 
 
 class DoubleDqn:
-    """The online network picks the next action, and the target network values it."""
+    """The double DQN learner: the online network picks an action, the target one values it."""
 
     def __init__(
         self,
@@ -124,7 +124,7 @@ class DoubleDqn:
         self._draw = random.Random(seed).random
         self._online, self._target = Network(sizes, self._rng), Network(sizes, self._rng)
         self._target.weights[:] = self._online.weights
-        self._replay = Replay(schedule.memory, sizes[0], schedule.lookahead)
+        self._replay = ReplayBuffer(schedule.memory, sizes[0], schedule.lookahead)
         self._rows = np.arange(schedule.batch)
         self._vector = np.zeros(sizes[0], np.float32)
         self._choice = self._decisions = self._batches = 0

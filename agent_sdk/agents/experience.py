@@ -10,7 +10,7 @@ from agent_sdk.agents.senses import Senses
 
 
 class Learner(Protocol):
-    """Picks actions by index, and is told their outcomes."""
+    """An algorithm that picks actions by index, and is told their outcomes."""
 
     def begin(self, vector: np.ndarray) -> int:
         """An episode starts with this observation. Choose an action."""

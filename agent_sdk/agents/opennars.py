@@ -50,7 +50,7 @@ def train(
 
 
 class Events:
-    """Turns observations into the state event and the goal event."""
+    """An encoder of observations as the state event and the goal event."""
 
     def __init__(
         self,

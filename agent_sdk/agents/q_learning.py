@@ -33,11 +33,11 @@ def train(
     check_range("bins", bins, 1)
     senses = Senses(env)
     actions = finite_actions(env.action_space, levels)
-    table = Table(senses, senses.slots(sensors), bins, [float(initial_value)] * len(actions))
+    table = QTable(senses, senses.slots(sensors), bins, [float(initial_value)] * len(actions))
     play(env, QLearner(table, learning_rate, epsilon, seed_of(env)), senses, actions, gamma)
 
 
-class Table:
+class QTable:
     """A row of action values for each state met so far."""
 
     def __init__(self, senses: Senses, slots: list[int], bins: int, fresh: list[float]) -> None:
@@ -63,9 +63,9 @@ class Table:
 
 
 class QLearner:
-    """One-step updates, with ties between the best actions broken at random."""
+    """Tabular one-step Q-learning, with ties between the best actions broken at random."""
 
-    def __init__(self, table: Table, learning_rate: float, epsilon: float, seed: int) -> None:
+    def __init__(self, table: QTable, learning_rate: float, epsilon: float, seed: int) -> None:
         self._table = table
         self._learning_rate = learning_rate
         self._epsilon = epsilon

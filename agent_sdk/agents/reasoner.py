@@ -14,7 +14,7 @@ EXECUTED = re.compile(rb"\^a(\d+) executed")
 
 
 class Reasoner:
-    """It ends when its input closes, so it never outlives the agent."""
+    """An OpenNARS process. It ends when its input closes, so it never outlives the agent."""
 
     def __init__(self, operations: int) -> None:
         program = Path(require("ona.NAR", extra="ona").NARPKG_PATH) / "NARexe"

@@ -51,7 +51,7 @@ class Senses:
 
 
 class Scaler:
-    """Maps each slot's usual span to [-1, 1]. A slot without one gets a span that grows to fit."""
+    """A map of each slot's usual span to [-1, 1]. A slot without one gets a span that grows."""
 
     def __init__(self, spans: Sequence[Span | None]) -> None:
         low, high = np.array([span or (-1.0, 1.0) for span in spans], np.float32).T

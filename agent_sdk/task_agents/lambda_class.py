@@ -16,18 +16,18 @@ def follow(env: gymnasium.Env) -> None:
     names = Senses(env).names
     needs = "the follower plays lambda, without neutral symbols"
     me, good = _vector(names, "agent", needs), _vector(names, "good", needs)
-    chart = _Chart(me.stop - me.start, len(finite_actions(env.action_space)))
+    graph = _KnownGraph(me.stop - me.start, len(finite_actions(env.action_space)))
     choose = random.Random(seed_of(env)).choice
     while True:
         seen, over = env.reset()[0].tolist(), False
         here = _place(seen[me])
         while not over:
-            action = choose(chart.untried(here) or chart.towards(here, _place(seen[good])))
+            action = choose(graph.untried(here) or graph.towards(here, _place(seen[good])))
             observation, _, terminated, truncated, info = env.step(action)
             seen, over = observation.tolist(), terminated or truncated
             before, here = here, _place(seen[me])
             if not info.get("skipped"):
-                chart.note(before, action, here)
+                graph.note(before, action, here)
 
 
 def foresee(env: gymnasium.Env) -> None:
@@ -37,7 +37,7 @@ def foresee(env: gymnasium.Env) -> None:
     me, ways = _vector(senses.names, "agent", needs), _vector(senses.names, "leads_to", needs)
     good_slot, evil_slot = senses.slots(["good_next", "evil_next"])
     cells = me.stop - me.start
-    chart = _Chart(cells, ways.stop - ways.start)
+    graph = _KnownGraph(cells, ways.stop - ways.start)
     choose = random.Random(seed_of(env)).choice
     while True:
         observation, over = env.reset()[0], False
@@ -45,14 +45,14 @@ def foresee(env: gymnasium.Env) -> None:
             seen = observation.tolist()
             here, leads = _place(seen[me]), [round(cell) % cells for cell in seen[ways]]
             for action, cell in enumerate(leads):
-                chart.note(here, action, cell)
+                graph.note(here, action, cell)
             good, evil = round(seen[good_slot]) % cells, round(seen[evil_slot]) % cells
-            action = choose(chart.towards(here, good, avoiding=evil))
+            action = choose(graph.towards(here, good, avoiding=evil))
             observation, _, terminated, truncated, _ = env.step(action)
             over = terminated or truncated
 
 
-class _Chart:
+class _KnownGraph:
     """The arrows that are known so far."""
 
     def __init__(self, cells: int, actions: int) -> None:

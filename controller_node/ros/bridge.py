@@ -18,7 +18,7 @@ from sage_core.control_messages import Ended, Health, Inject, Journal, Pace, Ver
 from sage_core.journal import Armed, EpisodeEnd, Event
 from sage_core.setup import Setup
 from sage_core.transport.ros2.names import is_private, namespace_of
-from sage_core.transport.ros2.nodes import NodeShare, latched
+from sage_core.transport.ros2.nodes import SharedNode, latched
 from sage_core.transport.ros2.poller import Poller, Respond
 
 _POLL_SECONDS = 0.005
@@ -39,7 +39,7 @@ class RosBridge:
     """The Controller's ROS 2 topics, services and parameters."""
 
     def __init__(self, address: str, setup: Setup) -> None:
-        share = self._share = NodeShare(namespace_of(address), "controller")
+        share = self._share = SharedNode(namespace_of(address), "controller")
         named = not is_private(address)
         self._requests: list[Inject | Pace] = []
         self._numbers = itertools.count(1)

@@ -7,13 +7,13 @@ from msgspec.structs import asdict
 
 from sage_core.control_messages import AgentHealth, Health
 from sage_core.transport.ros2.joint_states import nanoseconds, set_stamp
-from sage_core.transport.ros2.nodes import NodeShare
+from sage_core.transport.ros2.nodes import SharedNode
 
 
 class Diagnostics:
     """The publisher of a run's health. A `named` run also uses /diagnostics, for monitors."""
 
-    def __init__(self, share: NodeShare, named: bool) -> None:
+    def __init__(self, share: SharedNode, named: bool) -> None:
         topics = ["diagnostics", "/diagnostics"] if named else ["diagnostics"]
         self._publishers = share.publishers(DiagnosticArray, topics)
         self._run = share.namespace.strip("/")

@@ -11,7 +11,7 @@ from controller_node.ros.markers import SceneMarkers
 from sage_core.control_messages import Journal
 from sage_core.journal import Frame, Layout
 from sage_core.transport.ros2.joint_states import nanoseconds, set_stamp
-from sage_core.transport.ros2.nodes import NodeShare
+from sage_core.transport.ros2.nodes import SharedNode
 
 _STATES_A_SECOND, _STATES_AT_ONCE = 1300, 60
 _MARKER_SECONDS = 1 / 30
@@ -20,7 +20,7 @@ _MARKER_SECONDS = 1 / 30
 class WorldTopics:
     """The publishers of the world's state. Unread ones cost nothing. `named` adds /clock."""
 
-    def __init__(self, share: NodeShare, named: bool) -> None:
+    def __init__(self, share: SharedNode, named: bool) -> None:
         self.time = 0.0
         self._clocks = share.publishers(Clock, ["clock", "/clock"] if named else ["clock"])
         self._states = share.publisher(JointState, "state", 100)

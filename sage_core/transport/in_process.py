@@ -23,6 +23,8 @@ def _take(inbox: SimpleQueue[Any], timeout: float) -> Any | None:
 
 
 class InProcessLink:
+    """A Link to a Hub in another thread."""
+
     def __init__(self, address: str, plane: Plane) -> None:
         self.inbox: SimpleQueue[Any] = SimpleQueue()
         self.closed = False
@@ -40,6 +42,8 @@ class InProcessLink:
 
 
 class InProcessHub:
+    """A Hub for Links in other threads."""
+
     def __init__(self, address: str, plane: Plane, seats: tuple[SeatSpec, ...]) -> None:
         self.address = address
         self._key = (address, plane.name)

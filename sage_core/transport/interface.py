@@ -31,18 +31,22 @@ CONTROL = Plane("control", ToController, FromController, 256_000_000)
 
 @dataclass(frozen=True)
 class Fault:
-    """Received in place of something that was not a message of the plane."""
+    """A reason, received in place of something that was not a message of the plane."""
 
     reason: str
 
 
 class Delivery(Enum):
+    """The result of a Hub's attempt to send a message."""
+
     SENT = "sent"
     FULL = "the peer is not reading, and the message was dropped"
     GONE = "the peer is not connected"
 
 
 class Hub(Protocol):
+    """The listening end of a plane, which serves many Links."""
+
     address: str
     """What a Link connects to, with the real port and any key."""
 
@@ -55,7 +59,10 @@ class Hub(Protocol):
 
 
 class Link(Protocol):
-    """It may be opened before its Hub. What it sends until the two have met may be lost."""
+    """The connecting end of a plane.
+
+    It may be opened before its Hub. What it sends until the two have met may be lost.
+    """
 
     def receive(self, timeout: float) -> Any | None:
         """The next message, waiting up to `timeout` seconds."""

@@ -21,6 +21,8 @@ _EVERY_INTERFACE = ("*", "0.0.0.0", "::")
 
 @dataclass(frozen=True)
 class TcpAddress:
+    """A host and a port, with a CURVE key for connecting or a secret for listening."""
+
     host: str
     port: int
     key: bytes | None = None

@@ -77,6 +77,8 @@ class _End:
 
 
 class ZeroMqHub(_End):
+    """A Hub on a ROUTER socket."""
+
     def __init__(self, address: str, plane: Plane, seats: tuple[SeatSpec, ...]) -> None:
         where = TcpAddress.parse(address).guarded()
         bound = replace(where, host=where.ip).endpoint
@@ -135,7 +137,10 @@ class ZeroMqHub(_End):
 
 
 class ZeroMqLink(_End):
-    """Until its first message, an agent's Link receives a Fault for each failed handshake."""
+    """A Link on a DEALER socket.
+
+    Until its first message, an agent's Link receives a Fault for each failed handshake.
+    """
 
     def __init__(self, address: str, plane: Plane) -> None:
         where = TcpAddress.parse(address).for_links()

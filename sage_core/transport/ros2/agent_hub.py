@@ -7,7 +7,7 @@ from sensor_msgs.msg import JointState
 
 from sage_core.agent_messages import Observation, Over, SeatSpec, Welcome
 from sage_core.transport.interface import AGENTS, Delivery, Fault, Peer
-from sage_core.transport.ros2.hub import Correspondent, RosHub
+from sage_core.transport.ros2.hub import LinkChannel, RosHub
 from sage_core.transport.ros2.joint_states import (
     fits_a_joint_state,
     observation_label,
@@ -19,6 +19,8 @@ from sage_core.transport.ros2.seat_topics import SeatTopics
 
 
 class AgentHub(RosHub):
+    """The Hub of the agent plane over ROS 2, with standard topics for each seat."""
+
     def __init__(self, address: str, seats: tuple[SeatSpec, ...]) -> None:
         super().__init__(address, AGENTS, "model")
         self._tokens: dict[str, str] = {}
@@ -53,7 +55,7 @@ class AgentHub(RosHub):
         self._poller.read(topics.actions, partial(self._on_action, token))
         self._poller.serve(topics.reset, plain.on_reset)
 
-    def _send_observation(self, peer: Peer, link: Correspondent, seen: Observation) -> Delivery:
+    def _send_observation(self, peer: Peer, link: LinkChannel, seen: Observation) -> Delivery:
         """It goes in an envelope too if it says more than a JointState can, or while discovery
         may not have joined the seat's topics."""
         fits = fits_a_joint_state(seen)

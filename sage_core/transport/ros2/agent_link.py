@@ -8,7 +8,6 @@ from std_msgs.msg import UInt8MultiArray
 
 from sage_core.agent_messages import Action, Observation
 from sage_core.transport.interface import AGENTS
-from sage_core.transport.ros2.conversation import DEPTH
 from sage_core.transport.ros2.joint_states import (
     action_label,
     nanoseconds,
@@ -16,9 +15,12 @@ from sage_core.transport.ros2.joint_states import (
     set_stamp,
 )
 from sage_core.transport.ros2.link import RosLink
+from sage_core.transport.ros2.ordered_channel import DEPTH
 
 
 class AgentLink(RosLink):
+    """A Link of the agent plane over ROS 2, which acts and senses on its seat's topics."""
+
     def __init__(self, address: str) -> None:
         super().__init__(address, AGENTS)
         self._action_topics: dict[str, Any] = {}
@@ -53,8 +55,8 @@ class AgentLink(RosLink):
         except (TypeError, OverflowError, AssertionError):
             return False
 
-    def _on_envelope(self, carrier: UInt8MultiArray) -> None:
-        super()._on_envelope(carrier)
+    def _on_envelope(self, ros_message: UInt8MultiArray) -> None:
+        super()._on_envelope(ros_message)
         seat = self._hub.seat
         if seat and seat not in self._action_topics:
             share, folder = self._share, f"agents/{seat}"

@@ -10,11 +10,11 @@ from std_msgs.msg import UInt8MultiArray
 
 from sage_core.errors import InputError
 from sage_core.transport.interface import Delivery, Fault, Peer, Plane
-from sage_core.transport.ros2.conversation import DEPTH, KEEP_ALL, Conversation, unwrap
+from sage_core.transport.ros2.name_lock import NameLock, is_locked
 from sage_core.transport.ros2.names import namespace_of
-from sage_core.transport.ros2.nodes import NodeShare, latched
+from sage_core.transport.ros2.nodes import SharedNode, latched
+from sage_core.transport.ros2.ordered_channel import DEPTH, KEEP_ALL, OrderedChannel, unwrap
 from sage_core.transport.ros2.poller import Poller
-from sage_core.transport.ros2.presence import Presence, is_present
 
 _MOST_LINKS = 1024
 _SWEEP_SECONDS = 0.05
@@ -23,20 +23,20 @@ _FORGET_SECONDS = 30.0
 _LINGER_SECONDS = 0.2
 
 
-class Correspondent(Conversation):
-    """The Hub's conversation with one Link, which may have gone."""
+class LinkChannel(OrderedChannel):
+    """The Hub's channel to one Link, which may have gone."""
 
     def __init__(self, link: str, publisher: Any) -> None:
         super().__init__(secrets.token_hex(4), publisher)
         self._link = link
-        self._is_local = is_present(link)
+        self._is_local = is_locked(link)
         self._expected_by = time.monotonic() + _DISCOVERY_SECONDS
         self.gone_since: float | None = None
 
     def check_gone(self) -> bool:
         now = time.monotonic()
         if self._is_local:
-            here = is_present(self._link)
+            here = is_locked(self._link)
         elif self.publisher.get_subscription_count():
             here, self._expected_by = True, now
         else:
@@ -46,22 +46,24 @@ class Correspondent(Conversation):
 
 
 class RosHub:
+    """A Hub over ROS 2, with an ordered channel to each Link."""
+
     def __init__(self, address: str, plane: Plane, node_name: str) -> None:
         namespace = namespace_of(address)
         self.address = f"ros2:/{namespace}"
         try:
-            self._presence = Presence(f"{namespace}/_{plane.name}")
+            self._name_lock = NameLock(f"{namespace}/_{plane.name}")
         except OSError:
             raise InputError(f"cannot listen on {self.address}: it is already in use") from None
         self._plane = plane
         self._encode = msgspec.msgpack.Encoder().encode
         self._decode = msgspec.msgpack.Decoder(plane.to_hub).decode
-        self._links: dict[Peer, Correspondent] = {}
-        self._unread: dict[Peer, Correspondent] = {}
+        self._links: dict[Peer, LinkChannel] = {}
+        self._unread: dict[Peer, LinkChannel] = {}
         self._round: deque[tuple[Peer, Any]] = deque()
         self._sweep_due = 0.0
         self._closed = False
-        self._share = NodeShare(namespace, node_name)
+        self._share = SharedNode(namespace, node_name)
         self._poller = Poller(self._share.node)
         inbox = self._share.subscription(UInt8MultiArray, f"_{plane.name}/to_hub", KEEP_ALL)
         self._poller.read(inbox, self._on_envelope, most=DEPTH)
@@ -75,7 +77,7 @@ class RosHub:
                 self._sweep(now)
             ready = self._round or any(link.is_ready for link in self._unread.values())
             self._poller.poll(0 if ready else deadline - now)
-            self._deal_round()
+            self._take_one_from_each()
             if not self._round and (now := time.monotonic()) >= deadline:
                 return None
         return self._round.popleft()
@@ -106,9 +108,9 @@ class RosHub:
             self._poller.poll(min(left, 0.01))
         self._poller.close()
         self._share.close()
-        self._presence.close()
+        self._name_lock.close()
 
-    def _deal_round(self) -> None:
+    def _take_one_from_each(self) -> None:
         """One message from each Link that has any, so that none can crowd the others out."""
         for peer, link in list(self._unread.items()):
             if (message := link.take()) is not None:
@@ -116,8 +118,8 @@ class RosHub:
             if not link.is_behind:
                 del self._unread[peer]
 
-    def _on_envelope(self, carrier: UInt8MultiArray) -> None:
-        envelope = unwrap(carrier)
+    def _on_envelope(self, ros_message: UInt8MultiArray) -> None:
+        envelope = unwrap(ros_message)
         if envelope is None:
             self._round.append((None, Fault("not a message of the protocol")))
             return
@@ -130,7 +132,7 @@ class RosHub:
             # Latched, so that an answer waits for discovery to finish.
             topic = f"_{self._plane.name}/to_link_{peer}"
             publisher = self._share.publisher(UInt8MultiArray, topic, latched(DEPTH))
-            link = self._links[peer] = Correspondent(peer, publisher)
+            link = self._links[peer] = LinkChannel(peer, publisher)
             link.listen_from(envelope.number - bool(envelope.body))
         link.open(envelope, self._parse(envelope.body) if envelope.body else None)
         self._unread[peer] = link

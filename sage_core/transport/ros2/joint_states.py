@@ -10,7 +10,7 @@ from typing import Any
 from sensor_msgs.msg import JointState
 
 from sage_core.agent_messages import Action, Observation
-from sage_core.transport.ros2.conversation import Conversation
+from sage_core.transport.ros2.ordered_channel import OrderedChannel
 
 TRAILER = ("episode", "tick", "reward", "return", "terminated", "truncated")
 _TO_AGENT, _FROM_AGENT = "sage-sim:to", "sage-sim:from"
@@ -44,7 +44,7 @@ def fits_a_joint_state(seen: Observation) -> bool:
     return seen.refused is None and seen.spec is None and seen.image is None and not seen.news
 
 
-def observation_label(link: Conversation, seen: Observation) -> str:
+def observation_label(link: OrderedChannel, seen: Observation) -> str:
     link.told = link.taken
     return f"{_TO_AGENT} {link.name} {link.sent} {link.taken} {seen.number} {seen.ack} {seen.time}"
 
@@ -63,7 +63,7 @@ def read_observation(state: JointState) -> Numbered | None:
         return None
 
 
-def action_label(hub: Conversation, action: Action) -> str:
+def action_label(hub: OrderedChannel, action: Action) -> str:
     hub.told = hub.taken
     fields = f"{action.seq} {action.episode} {action.thought}"
     return f"{_FROM_AGENT} {hub.name} {hub.sent} {hub.taken} {fields}"

@@ -10,11 +10,11 @@ import msgspec
 from std_msgs.msg import UInt8MultiArray
 
 from sage_core.transport.interface import CONTROL, Fault, Plane
-from sage_core.transport.ros2.conversation import DEPTH, Conversation, unwrap
+from sage_core.transport.ros2.name_lock import NameLock
 from sage_core.transport.ros2.names import namespace_of
-from sage_core.transport.ros2.nodes import NodeShare, latched
+from sage_core.transport.ros2.nodes import SharedNode, latched
+from sage_core.transport.ros2.ordered_channel import DEPTH, OrderedChannel, unwrap
 from sage_core.transport.ros2.poller import Poller
-from sage_core.transport.ros2.presence import Presence
 
 _MOST_WAITING = 1000
 _MEETING_POLL_SECONDS = 0.01
@@ -30,10 +30,12 @@ def _node_name(plane: Plane, link: str) -> str:
 
 
 class RosLink:
+    """A Link over ROS 2, with one ordered channel to its Hub."""
+
     def __init__(self, address: str, plane: Plane) -> None:
         name = secrets.token_hex(8)
-        self._share = NodeShare(namespace_of(address), _node_name(plane, name))
-        self._presence = Presence(name)
+        self._share = SharedNode(namespace_of(address), _node_name(plane, name))
+        self._name_lock = NameLock(name)
         self._encode = msgspec.msgpack.Encoder().encode
         self._decode = msgspec.msgpack.Decoder(plane.to_link).decode
         self._most_waiting = sys.maxsize if plane is CONTROL else _MOST_WAITING
@@ -45,7 +47,7 @@ class RosLink:
         inbox = self._share.subscription(UInt8MultiArray, topic, latched(DEPTH))
         self._poller.read(inbox, self._on_envelope)
         outbox = self._share.publisher(UInt8MultiArray, f"_{plane.name}/to_hub", DEPTH)
-        self._hub = Conversation(name, outbox)
+        self._hub = OrderedChannel(name, outbox)
 
     def receive(self, timeout: float) -> Any | None:
         deadline = time.monotonic() + timeout
@@ -85,7 +87,7 @@ class RosLink:
         deadline = time.monotonic() + _LINGER_SECONDS
         while hub.acknowledged < hub.sent and self._has_hub() and time.monotonic() < deadline:
             self._poller.poll(_MEETING_POLL_SECONDS)
-        self._presence.close()
+        self._name_lock.close()
         self._poller.close()
         self._share.close()
 
@@ -104,8 +106,8 @@ class RosLink:
         self._hub.sent += 1
         self._hub.post(body)
 
-    def _on_envelope(self, carrier: UInt8MultiArray) -> None:
-        envelope = unwrap(carrier)
+    def _on_envelope(self, ros_message: UInt8MultiArray) -> None:
+        envelope = unwrap(ros_message)
         if envelope is None:
             return
         if envelope.sender != self._hub_name:

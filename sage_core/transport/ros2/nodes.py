@@ -26,7 +26,7 @@ def latched(depth: int = 1) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
-class NodeShare:
+class SharedNode:
     """One user's hold on a node, and the endpoints that it made there.
 
     Names are relative to `namespace` even if --ros-args moves the node; other remapping applies.
@@ -109,8 +109,8 @@ def new_context(arguments: list[str], logs: bool = False) -> Context:
 
 
 def _shared_context(namespace: str) -> Context:
-    for node in _nodes.values():
-        return node.context
+    if _nodes:
+        return next(iter(_nodes.values())).context
     prepare_discovery(is_private(namespace))
     return new_context(sys.argv, logs="--ros-args" in sys.argv)
 

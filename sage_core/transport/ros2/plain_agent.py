@@ -32,7 +32,10 @@ _GRACE_SECONDS = 2.0
 
 
 class PlainAgent:
-    """Each time that it takes the seat it is a new peer: (the seat's token, a count)."""
+    """A proxy that speaks the agent protocol for a plain ROS node.
+
+    Each time that it takes the seat it is a new peer: (the seat's token, a count).
+    """
 
     def __init__(self, topics: SeatTopics, to_model: Callable[[tuple[Peer, Any]], None]) -> None:
         self._topics, self._to_model = topics, to_model
@@ -45,7 +48,7 @@ class PlainAgent:
         self._active_at = 0.0
         self._newest: Observation | None = None
         self._has_acted = False
-        self._audience = 0
+        self._subscribers = 0
         self._repeated: int | None = None
 
     def on_reset(self, _: Trigger.Request, respond: Respond) -> None:
@@ -65,7 +68,7 @@ class PlainAgent:
         if self._seated:
             self._act(state)
         elif self._hello_due is None:
-            self._say(Fault(f"an action for {self._topics.spec.name} came before a call of reset"))
+            self._send(Fault(f"an action for {self._topics.spec.name} came before a call of reset"))
 
     def deliver(self, peer: Peer, message: Any) -> Delivery:
         if peer != self._peer:
@@ -73,10 +76,10 @@ class PlainAgent:
         if isinstance(message, Observation):
             self._show(message)
         elif isinstance(message, Welcome):
-            self._sit_down(message)
+            self._on_welcome(message)
         elif isinstance(message, Over):
             self.end(message)
-            self._say(Bye())
+            self._send(Bye())
         elif isinstance(message, Refused):
             self._refused(message)
         elif self._seated and self._has_left():
@@ -94,15 +97,15 @@ class PlainAgent:
         """Say again what discovery, or a Model that was not ready, may have lost."""
         if self._hello_due is not None and now > self._hello_due:
             self._hello_due = now + _HELLO_SECONDS
-            self._say(Hello(PROTOCOL_VERSION, self._topics.spec.name))
+            self._send(Hello(PROTOCOL_VERSION, self._topics.spec.name))
         if self._seated and self._newest is not None and not self._has_acted:
-            audience = self._topics.observations.get_subscription_count()
-            if audience > self._audience:
+            subscribers = self._topics.observations.get_subscription_count()
+            if subscribers > self._subscribers:
                 self._show(self._newest)
                 self._repeated = self._topics.stamp
-            self._audience = audience
+            self._subscribers = subscribers
 
-    def _say(self, message: Any) -> None:
+    def _send(self, message: Any) -> None:
         self._to_model((self._peer, message))
 
     def _join(self) -> None:
@@ -112,12 +115,12 @@ class PlainAgent:
             self._seated, self._hello_due = False, 0.0
             self.sweep(time.monotonic())
 
-    def _sit_down(self, welcome: Welcome) -> None:
+    def _on_welcome(self, welcome: Welcome) -> None:
         if self._seated:
             return
         self._seated, self._was_missed, self._hello_due = True, False, None
         self._topics.describe(welcome.spec)
-        self._say(Stream())
+        self._send(Stream())
         self._reset()
 
     def _refused(self, refusal: Refused) -> None:
@@ -128,7 +131,7 @@ class PlainAgent:
 
     def _reset(self) -> None:
         self._newest, self._has_acted, self._repeated = None, False, None
-        self._say(Reset(next(self._seq)))
+        self._send(Reset(next(self._seq)))
         self._answer(True, "")
 
     def _answer(self, success: bool, text: str) -> None:
@@ -140,11 +143,11 @@ class PlainAgent:
         if stamp == self._repeated and self._has_acted:
             return  # A second answer to an observation that was shown twice.
         self._has_acted = True
-        self._say(Action(next(self._seq), _values(state), self._topics.episode_at(stamp)))
+        self._send(Action(next(self._seq), _values(state), self._topics.episode_at(stamp)))
 
     def _show(self, seen: Observation) -> None:
         if not self._has_acted:
-            self._audience = self._topics.observations.get_subscription_count()
+            self._subscribers = self._topics.observations.get_subscription_count()
         self._newest = seen
         self._topics.publish(seen)
 

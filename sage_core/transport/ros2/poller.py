@@ -17,6 +17,8 @@ _LONGEST_WAIT = 0.05
 
 
 class Poller:
+    """A wait set over one node's subscriptions and services, with their handlers."""
+
     def __init__(self, node: Node) -> None:
         context: Any = node.context.handle
         self._context = context

@@ -9,15 +9,17 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sage_core.agent_messages import Observation, SeatSpec
-from sage_core.transport.ros2.conversation import DEPTH
 from sage_core.transport.ros2.joint_states import TRAILER, nanoseconds, positions, set_stamp
-from sage_core.transport.ros2.nodes import NodeShare, latched
+from sage_core.transport.ros2.nodes import SharedNode, latched
+from sage_core.transport.ros2.ordered_channel import DEPTH
 
 _ENCODINGS = {1: "mono8", 3: "rgb8", 4: "rgba8"}
 
 
 class SeatTopics:
-    def __init__(self, share: NodeShare, token: str, spec: SeatSpec) -> None:
+    """The topics and the reset service of one seat."""
+
+    def __init__(self, share: SharedNode, token: str, spec: SeatSpec) -> None:
         self.token, self._node = token, share.node
         folder = f"agents/{token}"
         self.actions = share.subscription(JointState, f"{folder}/action", DEPTH)

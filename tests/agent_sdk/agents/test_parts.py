@@ -7,7 +7,7 @@ import pytest
 from gymnasium import spaces
 
 from agent_sdk.agents.action_set import finite_actions
-from agent_sdk.agents.double_dqn import Replay
+from agent_sdk.agents.double_dqn import ReplayBuffer
 from agent_sdk.agents.experience import play
 from agent_sdk.agents.network import Network
 from agent_sdk.agents.senses import Senses, cell_of
@@ -78,7 +78,7 @@ def test_whole_numbers_stay_apart_and_other_values_share_bins():
 
 
 def test_replay_sums_rewards_ahead_but_not_past_an_episode():
-    replay = Replay(capacity=10, size=1, lookahead=2)
+    replay = ReplayBuffer(capacity=10, size=1, lookahead=2)
     for index, (reward, discount) in enumerate([(1, 0.5), (2, 0.5), (4, 0.0)]):
         replay.add((np.array([index]), 0, reward, discount), np.array([index + 1]), index == 2)
     vectors, (_, returns, discounts) = replay.sample(50, np.random.default_rng(0))

@@ -33,7 +33,7 @@ def attach(hub, link):
 
 
 def test_a_link_on_another_machine_is_gone_once_its_subscription_is(address, opened, monkeypatch):
-    monkeypatch.setattr("sage_core.transport.ros2.hub.is_present", lambda name: False)
+    monkeypatch.setattr("sage_core.transport.ros2.hub.is_locked", lambda name: False)
     hub, link = opened(listen(address, CONTROL)), opened(open_link(address, CONTROL))
     peer = attach(hub, link)
     assert hub.send(peer, Heartbeat()) is Delivery.SENT
@@ -62,7 +62,7 @@ def test_a_link_carries_on_with_a_new_hub(address, opened):
 
 
 def test_a_message_that_never_comes_holds_up_the_rest_only_for_a_time(address, opened, monkeypatch):
-    monkeypatch.setattr("sage_core.transport.ros2.conversation._GAP_SECONDS", 0.1)
+    monkeypatch.setattr("sage_core.transport.ros2.ordered_channel._GAP_SECONDS", 0.1)
     hub, link = opened(listen(address, CONTROL)), opened(open_link(address, CONTROL))
     peer = attach(hub, link)
     link._hub.sent += 1

@@ -15,8 +15,11 @@ def _address(name: str) -> str:
     return f"\0sage-sim/{hashlib.sha256(scoped.encode()).hexdigest()}"
 
 
-class Presence:
-    """Raises OSError if the name is held already. Other systems hold nothing."""
+class NameLock:
+    """A name that this process holds on this machine. Only Linux holds anything.
+
+    Raises OSError if the name is held already.
+    """
 
     def __init__(self, name: str) -> None:
         self._socket = None
@@ -33,7 +36,7 @@ class Presence:
             self._socket.close()
 
 
-def is_present(name: str) -> bool:
+def is_locked(name: str) -> bool:
     if sys.platform != "linux":
         return False
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as probe:

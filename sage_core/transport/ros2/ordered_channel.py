@@ -25,10 +25,11 @@ Token = Annotated[str, msgspec.Meta(pattern=r"\A[A-Za-z0-9_]{0,120}\Z")]
 
 
 class Envelope(msgspec.Struct, array_like=True, gc=False):
-    """`number` counts the sender's messages, and `taken` those of ours that it has read.
+    """A message on a hidden topic, with the counters that order it.
 
-    Without a `body` it only reports those, and asks for the same if `asks`. On the agent plane,
-    `seat` names the Link's own topics, and `hears` says that messages on them get through.
+    `number` counts the sender's messages, and `taken` those of ours that it has read. Without a
+    `body` it only reports those, and asks for the same if `asks`. On the agent plane, `seat` names
+    the Link's own topics, and `hears` says that messages on them get through.
     """
 
     sender: Token
@@ -51,13 +52,15 @@ def unwrap(message: UInt8MultiArray) -> Envelope | None:
         return None
 
 
-class Conversation:
+class OrderedChannel:
+    """One end of a numbered, acknowledged stream of messages in both directions."""
+
     def __init__(self, name: str, publisher: Any) -> None:
         self.name, self.publisher = name, publisher
         self.sent = self.acknowledged = 0
         self.seat = ""
         self.hears = self.is_heard = False
-        self._carrier = UInt8MultiArray()
+        self._ros_message = UInt8MultiArray()
         self._next_ask = 0.0
         self.listen_from(0)
 
@@ -85,8 +88,8 @@ class Conversation:
         """Publish message number `sent`, or with no body only the counts."""
         self.told = self.taken
         envelope = Envelope(self.name, self.sent, self.taken, body, asks, self.seat, self.hears)
-        self._carrier.data = array("B", _encode(envelope))
-        self.publisher.publish(self._carrier)
+        self._ros_message.data = array("B", _encode(envelope))
+        self.publisher.publish(self._ros_message)
 
     def ask_if_due(self) -> None:
         if (now := time.monotonic()) > self._next_ask:
