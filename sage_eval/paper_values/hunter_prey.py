@@ -110,7 +110,7 @@ def capture_times(hunt: Hunt) -> list[int]:
     return lengths
 
 
-def _table() -> q_learning.Table:
+def _table() -> q_learning.QTable:
     env = LocalEnv(CheckedSetup(load("hunter-prey", {"senses": "nearest"})[0]))
     senses, values = Senses(env), [0.0] * len(finite_actions(env.action_space))
-    return q_learning.Table(senses, senses.slots(None), 1, values)
+    return q_learning.QTable(senses, senses.slots(None), 1, values)
