@@ -99,5 +99,5 @@ class ControlRouter:
             self._bridge.publish(message)
 
     def _note_health(self, health: control.Health) -> None:
-        self._summary.health = health
+        self._summary.note_health(health)
         self._broadcaster.send(health)

@@ -1,13 +1,13 @@
 """Send one schedule entry to a live run, and hear what became of it."""
 
 import os
-import time
 from contextlib import closing
 from pathlib import Path
 
 from controller_node import run_folder
 from sage_core import control_messages as control
 from sage_core.errors import InputError, RunError, in_words
+from sage_core.timeout import Timeout
 from sage_core.transport import CONTROL, open_link, transport_of
 
 _SILENCE_SECONDS = 10.0
@@ -35,23 +35,23 @@ def control_address(folder: Path | None) -> str:
 def inject(address: str, text: str) -> control.Verdict:
     """Returns once it has fired or is refused, or is armed and waiting for its trigger."""
     with closing(open_link(address, CONTROL)) as link:
-        give_up = time.monotonic() + _SILENCE_SECONDS
+        timeout = Timeout(_SILENCE_SECONDS)
         while True:
             link.send(control.Attach("client", os.getpid()))
             if link.receive(0.2) is not None:
                 break
-            if time.monotonic() > give_up:
+            if timeout.expired():
                 raise RunError("the run's Controller does not answer")
         link.send(control.Inject(1, text))
-        armed, give_up = None, time.monotonic() + 6 * _SILENCE_SECONDS
-        while (left := give_up - time.monotonic()) > 0:
-            reply = link.receive(left)
+        armed, timeout = None, Timeout(6 * _SILENCE_SECONDS)
+        while not timeout.expired():
+            reply = link.receive(0.2)
             if isinstance(reply, control.Ended):
                 raise RunError("the run ended before the entry fired")
             if isinstance(reply, control.Verdict):
                 if reply.status != "armed" or reply.pending:
                     return reply
-                armed, give_up = reply, time.monotonic() + _FIRING_SECONDS
+                armed, timeout = reply, Timeout(_FIRING_SECONDS)
         if armed is None:
             raise RunError("the run's Model does not answer")
         return armed

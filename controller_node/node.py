@@ -6,18 +6,18 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
 
 from controller_node import run_folder
 from controller_node.control_router import BRIDGE, Bridge, ControlRouter
 from controller_node.model_link import ModelLink
 from controller_node.run_writer import RunWriter
-from controller_node.summary import Summary
+from controller_node.summary_builder import blank_summary
 from controller_node.view_broadcaster import ViewBroadcaster
-from sage_core.control_messages import Ended, Stop
+from sage_core.control_messages import Ended
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
+from sage_core.summary import Summary
 from sage_core.transport import CONTROL, listen, transport_of
 
 _HEARTBEAT_SECONDS = 0.25
@@ -30,19 +30,20 @@ def serve(
     stop_signal: StopSignal,
     schedule: Sequence[Entry] | None = None,
     views: int = 0,
-) -> dict[str, Any]:
+) -> Summary:
     """Control a run to its end, and return what its summary.json holds.
 
     A fork passes the part of the `schedule` that its past has not armed. The world starts once
     this many `views` have attached, so that they miss nothing.
     """
+    folder = folder.resolve()  # An agent in this process may change the working folder.
     with ExitStack() as stack:
         hub = stack.enter_context(closing(listen(address, CONTROL)))
         bridge = _open_bridge(address, setup, stack)
-        summary = Summary(setup, transport_of(address), str(folder.resolve()))
-        summary.pids |= json.loads(os.environ.get(run_folder.PIDS_VARIABLE, "{}"))
-        summary.pids["controller"] = os.getpid()
-        writer = RunWriter(folder, setup, summary, hub.address)
+        blank = blank_summary(setup, transport_of(address), folder)
+        blank.pids |= json.loads(os.environ.get(run_folder.PIDS_VARIABLE, "{}"))
+        blank.pids["controller"] = os.getpid()
+        writer = RunWriter(folder, setup, blank, hub.address)
         model = ModelLink(hub, setup.experiment.schedule if schedule is None else schedule)
         broadcaster = ViewBroadcaster(hub, setup, folder, views)
         router = ControlRouter(hub, model, broadcaster, writer, bridge)
@@ -54,16 +55,15 @@ def serve(
             if bridge:
                 for request in bridge.requests():
                     router.take(BRIDGE, request)
-            if stop := Stop("failed", writer.failure) if writer.failure else stop_signal.stop:
+            if stop := writer.failure or stop_signal.stop:
                 model.request_stop(stop)
             if time.monotonic() >= next_heartbeat:
                 next_heartbeat = time.monotonic() + _HEARTBEAT_SECONDS
                 model.heartbeat()
                 broadcaster.heartbeat()
-                writer.save()
+            writer.save()
 
-        writer.close(model.outcome)
-        ended = Ended(summary.plain())
+        ended = Ended(writer.close(model.outcome))
         router.announce_end(ended)
         return ended.summary
 

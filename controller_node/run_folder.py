@@ -1,18 +1,21 @@
 """A run's folder: summary.json, episodes.csv and run.mcap, each readable at every moment."""
 
-import json
 import os
 import time
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import Any
 
+import psutil
+
+from sage_core.ending import ALL_KILLED
 from sage_core.episode_rows import EPISODES_FILE
+from sage_core.episode_totals import complete_summary
 from sage_core.errors import InputError, RunError
 from sage_core.setup import SETUP_FILE, Setup
+from sage_core.summary import SUMMARY_FILE, read_summary
 
-SUMMARY, EPISODES, RECORDING, PLOT = "summary.json", EPISODES_FILE, "run.mcap", "returns.png"
+SUMMARY, EPISODES, RECORDING, PLOT = SUMMARY_FILE, EPISODES_FILE, "run.mcap", "returns.png"
 SETUP, CONTROL = SETUP_FILE, "control.address"
 # How a supervisor tells the Controller the other processes' ids, for the summary.
 PIDS_VARIABLE = "SAGE_PIDS"
@@ -53,21 +56,6 @@ def write_setup(folder: Path, setup: Setup) -> None:
         raise RunError(f"cannot write to {folder}: {error.strerror}") from None
 
 
-def read_summary(folder: Path) -> dict[str, Any]:
-    summary: dict[str, Any] = json.loads((folder / SUMMARY).read_text(encoding="utf-8"))
-    return summary
-
-
-def write_summary(folder: Path, summary: dict[str, Any]) -> None:
-    """Replaces the file in one step, so that a reader never finds half of it."""
-    draft = folder / f".{SUMMARY}.{os.getpid()}"
-    try:
-        draft.write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
-        draft.replace(folder / SUMMARY)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
 def reserve_space(folder: Path) -> None:
     """Keep room to say, once the disk is full, that the run was cut short."""
     (folder / _RESERVE).write_bytes(os.urandom(_RESERVE_BYTES))
@@ -78,6 +66,22 @@ def remove_live_files(folder: Path) -> None:
     for name in (_RESERVE, CONTROL):
         with suppress(OSError):
             (folder / name).unlink()
+
+
+def recover(folder: Path) -> None:
+    """Complete the summary of a run whose processes all died at once. Any other is left alone."""
+    with suppress(OSError, ValueError):
+        summary = read_summary(folder)
+        if summary.status == "running" and not any(map(_is_alive, summary.pids.values())):
+            remove_live_files(folder)
+            complete_summary(folder, ALL_KILLED)
+
+
+def _is_alive(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
 
 
 def publish_control_address(folder: Path, address: str) -> None:

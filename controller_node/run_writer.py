@@ -1,32 +1,40 @@
 """Keep a run's folder up to date, and survive a full disk."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import astuple
+
 from controller_node import run_folder
 from controller_node.recording.writer import Recorder
-from controller_node.summary import Summary
+from controller_node.summary_builder import SummaryBuilder
 from sage_core.control_messages import Stop
 from sage_core.episode_rows import EpisodeFile
+from sage_core.episode_totals import match_rows
 from sage_core.journal import EpisodeEnd, Event, Line
 from sage_core.setup import Setup
+from sage_core.summary import Summary, write_summary
 
 _SUMMARY_SECONDS = 1.0
+# Sooner after a new row, since nobody is left to count the rows if every process is killed.
+_SUMMARY_AFTER_ROW_SECONDS = 0.1
 
 
 class RunWriter:
     """The writer of a run's folder. `failure` says why writing has stopped, if it has."""
 
-    def __init__(self, folder: Path, setup: Setup, summary: Summary, control_address: str) -> None:
-        self.failure: str | None = None
-        self._folder, self.summary = folder, summary
-        self._summary_due = 0.0
+    def __init__(self, folder: Path, setup: Setup, blank: Summary, control_address: str) -> None:
+        self.failure: Stop | None = None
+        self.summary = SummaryBuilder(blank)
+        self._folder = folder
+        self._saved_at, self._has_new_rows = -math.inf, False
         self._recorder: Recorder | None = None
         self._episodes: EpisodeFile | None = None
         with self._noting_failure():
-            run_folder.write_summary(folder, summary.plain())
+            write_summary(folder, blank)
             self._episodes = EpisodeFile(folder / run_folder.EPISODES, setup, create=True)
             if setup.experiment.record:
                 self._recorder = Recorder(folder / run_folder.RECORDING, setup)
@@ -37,10 +45,11 @@ class RunWriter:
     def write(self, lines: list[Line]) -> None:
         if self.failure or self._episodes is None:
             return
-        notable = [line for line in lines if type(line) in (EpisodeEnd, Event)]
+        notable = [line for line in lines if type(line) is EpisodeEnd or type(line) is Event]
         with self._noting_failure():
             if ends := [line for line in notable if isinstance(line, EpisodeEnd)]:
                 self._episodes.write(ends)
+                self._has_new_rows = True
             for line in notable:
                 self.summary.add(line)
             if self._recorder:
@@ -48,34 +57,37 @@ class RunWriter:
 
     def save(self) -> None:
         """Bring the recording and the summary up to date on disk, if either is due."""
-        with self._noting_failure():
-            if self._recorder:
+        if self._recorder:
+            with self._noting_failure():
                 self._recorder.flush_if_due()
-        if time.monotonic() >= self._summary_due:
-            self._summary_due = time.monotonic() + _SUMMARY_SECONDS
-            self._save_summary()
+        interval = _SUMMARY_AFTER_ROW_SECONDS if self._has_new_rows else _SUMMARY_SECONDS
+        if time.monotonic() - self._saved_at >= interval:
+            self._saved_at, self._has_new_rows = time.monotonic(), False
+            with self._noting_failure():
+                write_summary(self._folder, self.summary.current())
 
-    def close(self, outcome: Stop) -> None:
-        """A failure to write overrides the `outcome`."""
+    def close(self, outcome: Stop) -> Summary:
         with self._noting_failure():
             if self._recorder:
                 self._recorder.finish()
         if self._episodes:
             self._episodes.close()
         run_folder.remove_live_files(self._folder)
-        self.summary.outcome = Stop("failed", self.failure) if self.failure else outcome
-        self._save_summary()
-
-    def _save_summary(self) -> None:
+        summary = self.summary.current()
+        match_rows(summary, self._folder)
         with self._noting_failure():
-            run_folder.write_summary(self._folder, self.summary.plain())
+            summary.end(*astuple(self.failure or outcome))
+            write_summary(self._folder, summary)
+        summary.end(*astuple(self.failure or outcome))
+        return summary
 
     @contextmanager
     def _noting_failure(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            self.failure = self.failure or f"cannot write to {self._folder}: {error.strerror}"
+            reason = f"cannot write to {self._folder}: {error.strerror}"
+            self.failure = self.failure or Stop("failed", reason)
             if self._recorder:
                 self._recorder.abandon()
                 self._recorder = None

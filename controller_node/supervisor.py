@@ -1,144 +1,174 @@
-"""Watch a run's processes, end them all together, and complete its summary."""
+"""Watch a run's nodes, end them together by the rule of `sage_core.ending`, and sum the run up."""
 
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from controller_node import run_folder
-from controller_node.processes import NodeProcess
+from controller_node.supervised import Exit, Node
+from sage_core import ending
 from sage_core.control_messages import Stop
+from sage_core.episode_totals import match_rows
+from sage_core.schema.experiment import Agent
 from sage_core.stop_signal import StopSignal
+from sage_core.summary import Summary, read_summary, write_summary
+from sage_core.timeout import Timeout
 
 _POLL_SECONDS = 0.05
 _MEASURE_SECONDS = 0.5
-_CONTROLLER_SECONDS = 8.0
-# After a complete run an agent may want to save what it has learnt.
-_GRACE_SECONDS = {"complete": 10.0, "interrupted": 2.0, "failed": 2.0}
-PLOT_SECONDS = 30.0
 
 
 class Supervisor:
-    """`learners` are the agents whose finishing ends the run: none, if any learner is external."""
+    """The owner of a run's nodes: "model", "controller" and perhaps "view", and its `agents`.
+
+    `seats` are all the experiment's agents, including those that the run does not start.
+    """
 
     def __init__(
         self,
         folder: Path,
-        nodes: dict[str, NodeProcess],
-        agents: Sequence[NodeProcess],
-        learners: Sequence[NodeProcess],
+        nodes: Mapping[str, Node],
+        agents: Sequence[Node],
+        seats: Sequence[Agent],
     ) -> None:
-        self._folder, self._nodes, self._agents, self._learners = folder, nodes, agents, learners
-        self._exited: set[NodeProcess] = set()
-        self._stop: Stop | None = None
-        self._failure: str | None = None
-        self._give_up_at = float("inf")
+        self._folder, self._nodes, self._agents = folder, nodes, agents
+        self._everyone = [*nodes.values(), *agents]
+        self._learners = {seat.name for seat in seats if not seat.teaches}
+        self._exited: set[Node] = set()
+        self._requested: Stop | None = None
+        self._failure: Stop | None = None
+        self._closing = Timeout(ending.CLOSING_SECONDS)
 
-    def watch(self, stop_signal: StopSignal, blank: dict[str, Any]) -> dict[str, Any]:
-        """Returns the summary once no process is left. `blank` stands in if none was written."""
-        controller, view = self._nodes["controller"], self._nodes["view"]
+    def watch(self, stop_signal: StopSignal, blank: Summary) -> Summary:
+        """Returns the summary once no node is left. `blank` stands in if none was written."""
         try:
-            next_measure = 0.0
-            while controller.alive() and time.monotonic() < self._give_up_at:
-                if time.monotonic() >= next_measure:
-                    next_measure = time.monotonic() + _MEASURE_SECONDS
-                    for agent in self._agents:
-                        agent.measure()
-                if stop := stop_signal.stop or self._inspect():
-                    self._request(stop)
-                time.sleep(_POLL_SECONDS)
-            summary = self._conclude(blank)
-            status, ended_at = summary["status"], time.monotonic()
-            for child in (self._nodes["model"], view, *self._agents):
-                if status != "complete":
-                    child.ask_to_stop(status, summary["reason"])
-            interrupts = stop_signal.stop
-            for child in (self._nodes["model"], *self._agents, view):
-                limit = PLOT_SECONDS if child is view else _GRACE_SECONDS[status]
-                while child.alive() and stop_signal.stop is interrupts:
-                    if time.monotonic() - ended_at > limit:
-                        break
-                    time.sleep(_POLL_SECONDS / 5)
-            if status == "complete":
+            self._wait_for_controller(stop_signal)
+            outcome = self._outcome(self._written_summary(blank))
+            self._wait_for_others(outcome, stop_signal)
+            if outcome.status == "complete":
                 self._inspect()
         finally:
-            for child in (*self._nodes.values(), *self._agents):
-                child.kill()
+            for node in self._everyone:
+                node.kill()
             run_folder.remove_live_files(self._folder)
-        return self._complete(summary)
+        if self._failure:
+            outcome = ending.prevailing(outcome, self._failure)
+        return self._complete(self._written_summary(blank), outcome)
 
-    def _inspect(self) -> Stop | None:
-        model, view = self._nodes["model"], self._nodes["view"]
-        if self._newly_dead(view) and view.exit_status:
-            print(f"The View {view.exit_text}. The run goes on.", file=sys.stderr)
-        if self._newly_dead(model) and model.exit_status not in (0, 1):
-            return self._fail(f"the Model {model.exit_text}")
-        if model.exit_status:
-            return Stop("failed", f"the Model {model.exit_text}")
+    def _wait_for_controller(self, stop_signal: StopSignal) -> None:
+        next_measure = 0.0
+        while self._nodes["controller"].poll() is None:
+            if ending.is_cut_short(self._requested) and self._closing.expired():
+                return
+            if time.monotonic() >= next_measure:
+                next_measure = time.monotonic() + _MEASURE_SECONDS
+                for agent in self._agents:
+                    agent.measure()
+            if stop_signal.stop:
+                self._request(stop_signal.stop)
+            else:
+                self._inspect()
+            time.sleep(_POLL_SECONDS)
+
+    def _wait_for_others(self, outcome: Stop, stop_signal: StopSignal) -> None:
+        others = [node for node in self._everyone if node is not self._nodes["controller"]]
+        if ending.is_cut_short(outcome):
+            for node in others:
+                node.ask_to_stop(outcome)
+                node.resume()
+        grace = Timeout(ending.GRACE_SECONDS[outcome.status])
+        plot, view = Timeout(ending.PLOT_SECONDS), self._nodes.get("view")
+        earlier_signal = stop_signal.stop
+        while stop_signal.stop is earlier_signal and any(
+            node.poll() is None and not (plot if node is view else grace).expired()
+            for node in others
+        ):
+            time.sleep(_POLL_SECONDS / 5)
+
+    def _inspect(self) -> None:
+        """Act on each node that has ended since the last look."""
+        view = self._nodes.get("view")
+        if view and (end := self._new_exit(view)) and end.status:
+            print(f"{end.describe('The View')}. The run goes on.", file=sys.stderr)
+        if (end := self._new_exit(self._nodes["model"])) and end.status:
+            stop = Stop("failed", end.describe("the Model"))
+            self._request(stop)
+            if end != Exit(1):  # With that, it has told the Controller why.
+                self._failure = self._failure or stop
         for agent in self._agents:
-            if self._newly_dead(agent) and agent.exit_status:
-                stop = Stop("failed", f'the agent "{agent.name}" {agent.exit_text}')
-                if not (agent.is_program and agent.exit_status > 0):
-                    self._fail(stop.reason)
-                others = any(other.alive() for other in self._learners) or not self._learners
-                if agent.exit_status > 0 or not others:
-                    return stop
-                print(
-                    f'The agent "{agent.name}" {agent.exit_text}. The run goes on.', file=sys.stderr
-                )
-        if self._learners and self._exited.issuperset(self._learners):
-            return Stop("complete", "the agents finished")
-        return None
+            if (end := self._new_exit(agent)) and end.status:
+                self._note_failed_agent(agent, end)
+        if not self._has_learners():
+            self._request(ending.AGENTS_FINISHED)
 
-    def _newly_dead(self, child: NodeProcess) -> bool:
-        if child in self._exited or child.alive():
-            return False
-        self._exited.add(child)
-        return True
+    def _note_failed_agent(self, agent: Node, end: Exit) -> None:
+        stop = Stop("failed", end.describe(f'the agent "{agent.name}"'))
+        killed = end.status < 0
+        if killed or not agent.is_program:
+            self._failure = self._failure or stop
+        if killed and self._has_learners():
+            name = f'The agent "{agent.name}"'
+            print(f"{end.describe(name)}. The run goes on.", file=sys.stderr)
+        else:
+            self._request(stop)
 
-    def _fail(self, reason: str) -> Stop:
-        self._failure = self._failure or reason
-        return Stop("failed", reason)
+    def _has_learners(self) -> bool:
+        """One that the run did not start may always come."""
+        gone = {agent.name for agent in self._agents if agent in self._exited}
+        return not self._learners <= gone
+
+    def _new_exit(self, node: Node) -> Exit | None:
+        if node in self._exited or (end := node.poll()) is None:
+            return None
+        self._exited.add(node)
+        return end
 
     def _request(self, stop: Stop) -> None:
-        if self._stop is None:
-            self._stop, self._give_up_at = stop, time.monotonic() + _CONTROLLER_SECONDS
-            self._nodes["controller"].ask_to_stop(stop.status, stop.reason)
+        stop = ending.prevailing(self._requested, stop)
+        if stop == self._requested:
+            return
+        self._requested = stop
+        self._nodes["controller"].ask_to_stop(stop)
+        if ending.is_cut_short(stop):
+            self._closing.restart()
+            self._nodes["controller"].resume()
+            self._nodes["model"].resume()
 
-    def _conclude(self, blank: dict[str, Any]) -> dict[str, Any]:
+    def _written_summary(self, blank: Summary) -> Summary:
         try:
-            summary = run_folder.read_summary(self._folder)
+            return read_summary(self._folder)
         except (OSError, ValueError):
-            summary = blank
-        if summary["status"] == "running":
-            controller = self._nodes["controller"]
-            exit_text = "stopped answering" if controller.alive() else controller.exit_text
-            stop = self._stop or Stop("failed", f"the Controller {exit_text}")
-            status = "failed" if stop.status == "complete" else stop.status
-            summary |= {"status": status, "reason": stop.reason}
-        return summary
+            return blank
 
-    def _complete(self, summary: dict[str, Any]) -> dict[str, Any]:
-        explained = summary["status"] == "failed" and not summary["reason"].startswith("the Model")
-        if self._failure and summary["status"] != "interrupted" and not explained:
-            summary |= {"status": "failed", "reason": self._failure, "cut_short": True}
-        summary["pids"] = process_ids(self._nodes, self._agents)
+    def _outcome(self, written: Summary) -> Stop:
+        end = self._nodes["controller"].poll()
+        died = Stop("failed", end.describe("the Controller")) if end else ending.CONTROLLER_LOST
+        outcome = Stop(written.status, written.reason)
+        if outcome.status == "running" or outcome == ending.CONTROLLER_LOST:
+            return ending.prevailing(self._requested, died)
+        return outcome
+
+    def _complete(self, summary: Summary, outcome: Stop) -> Summary:
+        summary.end(outcome.status, outcome.reason)
+        match_rows(summary, self._folder)
+        summary.pids = process_ids(self._nodes, self._agents)
         for agent in self._agents:
-            summary["agents"][agent.name] |= {
-                "cpu_seconds": round(agent.cpu_seconds, 3),
-                "peak_memory_mb": round(agent.peak_bytes / 1e6, 1),
-            }
+            usage, figures = agent.measure(), summary.agents[agent.name]
+            if usage.cpu_seconds is not None:
+                figures.cpu_seconds = round(usage.cpu_seconds, 3)
+            if usage.peak_bytes is not None:
+                figures.peak_memory_mb = round(usage.peak_bytes / 1e6, 1)
         with suppress(OSError):
-            run_folder.write_summary(self._folder, summary)
+            write_summary(self._folder, summary)
         return summary
 
 
-def process_ids(nodes: dict[str, NodeProcess], agents: Sequence[NodeProcess]) -> dict[str, int]:
+def process_ids(nodes: Mapping[str, Node], agents: Sequence[Node]) -> dict[str, int]:
     """By node name. An agent's is its own name, unless a node has that."""
     named = {
         f"agent {a.name}" if a.name in ("model", "controller", "view") else a.name: a.pid
         for a in agents
     }
-    return {name: child.pid for name, child in nodes.items()} | named
+    return {name: node.pid for name, node in nodes.items()} | named

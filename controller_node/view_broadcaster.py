@@ -1,5 +1,6 @@
 """The views of a run. None of them can slow it: one that falls behind is started again."""
 
+import copy
 import time
 from collections import deque
 from pathlib import Path
@@ -8,10 +9,12 @@ from msgspec.structs import replace
 
 from sage_core.control_messages import Detach, Ended, FromController, Heartbeat, History, Journal
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
+from sage_core.run_scores import RowsNearChanges, RunScores
 from sage_core.setup import Setup
+from sage_core.timeout import Timeout
 from sage_core.transport import Delivery, Hub, Peer
 
-_EPISODES_KEPT = 5000
+_ROWS_KEPT = 5000
 _EVENTS_KEPT = 2000
 _FRAMES_KEPT = 300
 _ARRIVAL_SECONDS = 10.0
@@ -23,7 +26,7 @@ class ViewBroadcaster:
 
     def __init__(self, hub: Hub, setup: Setup, folder: Path, awaited: int) -> None:
         self._hub, self._awaited = hub, awaited
-        self._give_up_at = time.monotonic() + _ARRIVAL_SECONDS
+        self._arrival = Timeout(_ARRIVAL_SECONDS)
         self._up_to_date: dict[Peer, bool] = {}
         self._history = _History()
         clock, stop = setup.experiment.clock, setup.experiment.stop
@@ -36,7 +39,7 @@ class ViewBroadcaster:
     @property
     def is_ready(self) -> bool:
         """A view that never comes must not stop the world."""
-        return len(self._up_to_date) >= self._awaited or time.monotonic() > self._give_up_at
+        return len(self._up_to_date) >= self._awaited or self._arrival.expired()
 
     def attach(self, peer: Peer) -> None:
         if peer not in self:
@@ -82,7 +85,8 @@ class ViewBroadcaster:
 
     def _catch_up(self) -> None:
         for peer in [peer for peer, current in self._up_to_date.items() if not current]:
-            self._send(peer, replace(self._header, lines=self._history.lines()))
+            scores = copy.deepcopy(self._history.scores)  # In one process it is sent as it is.
+            self._send(peer, replace(self._header, lines=self._history.lines(), scores=scores))
 
     def _send(self, peer: Peer, message: FromController) -> None:
         delivery = self._hub.send(peer, message)
@@ -97,8 +101,8 @@ class _History:
 
     def __init__(self) -> None:
         self._count = 0
-        self._every_nth_episode = 1
-        self._episodes: list[tuple[int, EpisodeEnd]] = []
+        self.scores = RunScores()
+        self._rows = RowsNearChanges(_ROWS_KEPT)
         self._events: deque[tuple[int, Line]] = deque(maxlen=_EVENTS_KEPT)
         self._other_events: deque[tuple[int, Line]] = deque(maxlen=_EVENTS_KEPT // 10)
         self._recent: deque[tuple[int, Line]] = deque()
@@ -107,19 +111,15 @@ class _History:
 
     def lines(self) -> list[Line]:
         pictures = (*self._first_layout, *self._layout_before_recent, *self._recent)
-        lines = dict([*pictures, *self._episodes, *self._events, *self._other_events])
+        lines = dict([*pictures, *self._rows.rows(), *self._events, *self._other_events])
         return [lines[place] for place in sorted(lines)]
 
     def keep(self, line: Line) -> None:
         self._count += 1
         numbered = (self._count, line)
-        if isinstance(line, EpisodeEnd):
-            if line.episode % self._every_nth_episode == 0:
-                self._episodes.append((self._count, line))
-            if len(self._episodes) > _EPISODES_KEPT:
-                nth = self._every_nth_episode = 2 * self._every_nth_episode
-                self._episodes = [each for each in self._episodes if each[1].episode % nth == 0]
-        elif isinstance(line, Frame | Layout):
+        self.scores.count(line)
+        self._rows.add(self._count, line)
+        if isinstance(line, Frame | Layout):
             self._first_layout = self._first_layout or [numbered]
             self._recent.append(numbered)
             if len(self._recent) > _FRAMES_KEPT:
@@ -128,5 +128,5 @@ class _History:
                     self._layout_before_recent = [oldest]
         elif isinstance(line, Event) and line.number is None:
             self._other_events.append(numbered)
-        else:
+        elif not isinstance(line, EpisodeEnd):
             self._events.append(numbered)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from sage_core.journal import Line
 from sage_core.run_scores import RunScores
+from sage_core.summary import Summary
 
 
 class _Message(Struct, frozen=True, gc=False, tag=str.lower):
@@ -98,6 +99,8 @@ class Pace(_Message, frozen=True):
 
 
 class Stop(_Message, frozen=True):
+    """A request to end the run, or how it ended. `sage_core.ending` has the rule."""
+
     status: str
     reason: str
 
@@ -136,7 +139,7 @@ class Heartbeat(_Message, frozen=True):
 class Ended(_Message, frozen=True):
     """To views and clients: the run is over, with what summary.json holds."""
 
-    summary: dict[str, Any]
+    summary: Summary
 
 
 class Detach(_Message, frozen=True):

@@ -17,6 +17,7 @@ RUN_COLUMNS = (
     *("end_tick", "end_time", "energy", "phase", "variant"),
 )
 _GOAL = "goal_"
+_TAIL_BYTES = 2**20
 
 
 def goal_names(setup: Setup) -> list[str]:
@@ -86,6 +87,15 @@ class EpisodeFile:
             if written:
                 self._file.truncate(self._file.tell() - written)
             raise
+
+
+def count_episodes(path: Path) -> int:
+    """In a run's file, from the number in its last whole row."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - _TAIL_BYTES))
+        lines = file.read().split(b"\n")[:-1]
+    number = lines[-1].partition(b",")[0] if lines else b""
+    return int(number) + 1 if number.isdigit() else 0
 
 
 def read_episodes(path: Path, agents: Iterable[str]) -> Iterator[EpisodeEnd]:

@@ -12,11 +12,12 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 from sage_core.control_messages import Stop
+from sage_core.ending import GRACE_SECONDS, SUPERVISOR_DIED, prevailing
+from sage_core.timeout import Timeout
 
 PIPE_VARIABLE = "SAGE_STOP_PIPE"
 # Plus a signal's number, the exit status of a program that the signal killed.
 KILLED = 128
-_ORPHAN_SECONDS = 3.0
 _SPIN_SECONDS = 2.0
 
 
@@ -40,7 +41,7 @@ def spin_guard() -> Iterator[None]:
 
 
 class StopSignal:
-    """`stop` is None until the node is asked to end, and then says why."""
+    """A node's request to end. `stop` is None until there is one, and then says why."""
 
     def __init__(self, on_stop: Callable[[], None] = lambda: None) -> None:
         self.stop: Stop | None = None
@@ -48,8 +49,8 @@ class StopSignal:
         self._on_stop = on_stop
 
     def request(self, status: str, reason: str) -> None:
-        if self.stop is None:
-            self.stop = Stop(status, reason)
+        earlier, self.stop = self.stop, prevailing(self.stop, Stop(status, reason))
+        if earlier is None:
             self._on_stop()
 
     def watch_signals(self) -> "StopSignal":
@@ -60,19 +61,25 @@ class StopSignal:
             signal.signal(number, interrupted)
         return self
 
-    def watch_supervisor(self) -> "StopSignal":
-        """The supervisor's pipe carries a request to stop, and closes if the supervisor dies."""
+    def watch_supervisor(self, grace: float = GRACE_SECONDS["interrupted"]) -> "StopSignal":
+        """The supervisor's pipe carries requests to stop, and closes if the supervisor dies.
+
+        This process then has `grace` seconds to end.
+        """
         if (pipe := os.environ.pop(PIPE_VARIABLE, None)) is not None:
             self.supervised = True
             os.set_inheritable(int(pipe), False)
-            threading.Thread(target=self._read, args=(int(pipe),), daemon=True).start()
+            threading.Thread(target=self._read, args=(int(pipe), grace), daemon=True).start()
         return self
 
-    def _read(self, pipe: int) -> None:
-        while line := os.read(pipe, 65536):
-            self.request(*json.loads(line.splitlines()[0]))
+    def _read(self, pipe: int, grace: float) -> None:
+        while lines := os.read(pipe, 65536):
+            for line in lines.splitlines():
+                self.request(*json.loads(line))
         # The supervisor made this process the leader of its own group, which must all end.
         atexit.register(os.killpg, os.getpid(), signal.SIGKILL)
-        self.request("interrupted", "the supervisor died")
-        time.sleep(_ORPHAN_SECONDS)
+        self.request(SUPERVISOR_DIED.status, SUPERVISOR_DIED.reason)
+        timeout = Timeout(grace)
+        while not timeout.expired():
+            time.sleep(0.1)
         os.killpg(os.getpid(), signal.SIGKILL)

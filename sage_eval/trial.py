@@ -62,8 +62,8 @@ def run_trial(
         run_folder.write_setup(claimed, recorded)
         watch = None if alive is None else lambda address: _watch(address, alive)
         summary = run_in_process(recorded, claimed, StopSignal(), watch)
-        if summary["status"] != "complete":
-            raise RunError(summary["reason"])
+        if summary.status != "complete":
+            raise RunError(summary.reason)
         cpu_seconds, kept = time.process_time() - started, list[Line]()
 
         def keep(line: Line) -> Line:
@@ -72,7 +72,7 @@ def run_trial(
             return line
 
         scores = journal_payoffs(map(keep, Replay(claimed).lines()), discount)
-    figures = summary["ticks"], summary["simulated_seconds"], cpu_seconds, summary["held_rate"]
+    figures = summary.ticks, summary.simulated_seconds, cpu_seconds, summary.held_rate
     episodes, events = _episodes_and_events(kept)
     return Trial(episodes, events, scores, *figures)
 

@@ -4,22 +4,27 @@ import atexit
 import json
 import os
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import closing, redirect_stdout, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, redirect_stdout
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from controller_node import run_folder
 from controller_node.processes import NodeProcess
-from controller_node.summary import Summary
+from controller_node.summary_builder import blank_summary
 from controller_node.supervisor import Supervisor, process_ids
+from controller_node.threads import a_node_is_still_running
+from sage_core.ending import exit_status
+from sage_core.errors import RunError, printable
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
+from sage_core.summary import EventSummary, Summary
 from sage_sim.addresses import Addresses
+from sage_sim.output import output_was_lost
 from sage_sim.ros_arguments import ros_tail
 
 if TYPE_CHECKING:
@@ -36,7 +41,7 @@ def run_as_processes(
     addresses: Addresses,
     dashboard: str | None,
     stdout_to_stderr: bool,
-) -> dict[str, Any]:
+) -> Summary:
     """Keys go to the nodes in their environments, which other users cannot read."""
     stop_signal = StopSignal().watch_signals()
     file = str(folder / run_folder.SETUP)
@@ -70,10 +75,8 @@ def run_as_processes(
     others = json.dumps(process_ids(nodes, list(started.values())))
     own = {"SAGE_CONTROL": addresses.control, run_folder.PIDS_VARIABLE: others}
     nodes["controller"] = NodeProcess("controller", controller, _ONE_THREAD | own, stdout_to_stderr)
-    learners = [agent for agent in everyone if not agent.teaches]
-    deciding = [] if any(a.external for a in learners) else [started[a.name] for a in learners]
-    supervisor = Supervisor(folder, nodes, list(started.values()), deciding)
-    return supervisor.watch(stop_signal, Summary(setup, transport, str(folder.resolve())).plain())
+    supervisor = Supervisor(folder, nodes, list(started.values()), everyone)
+    return supervisor.watch(stop_signal, blank_summary(setup, transport, folder))
 
 
 def run_as_threads(
@@ -82,14 +85,16 @@ def run_as_threads(
     stdout_to_stderr: bool,
     prelude: "Callable[[Simulation], None] | None" = None,
     schedule: Sequence[Entry] | None = None,
-) -> dict[str, Any]:
+) -> Summary:
     """A fork's `prelude` replays its past, and its `schedule` is what that has not armed."""
     # The supervisor of processes needs none of these.
-    from sage_eval.in_process import a_node_is_still_running, run_in_process
+    from sage_eval.in_process import run_in_process
     from view_node import node as view
     from view_node.feed import Feed
 
     stop_signal = StopSignal().watch_signals()
+
+    folder = folder.resolve()  # An agent may change the working folder.
 
     def show(address: str) -> None:
         with closing(Feed(address)) as feed:
@@ -99,7 +104,7 @@ def run_as_threads(
         summary = run_in_process(setup, folder, stop_signal, show, prelude, schedule)
     if a_node_is_still_running():
         # Python's usual exit aborts if such a thread is within C++ code, such as PyTorch's.
-        atexit.register(os._exit, _exit_status(summary, setup))
+        atexit.register(os._exit, exit_status(summary.status, setup.experiment.has_end))
     return summary
 
 
@@ -111,31 +116,46 @@ def agent_command(agent: Agent, setup: Setup) -> list[str]:
     return ["agent", "--folder", setup.folder, "--params", params, "--", agent.use or ""]
 
 
-def report(summary: dict[str, Any], setup: Setup, folder: Path, as_json: bool) -> int:
+def report(summary: Summary, setup: Setup, folder: Path, as_json: bool) -> int:
     """Print the outcome, and return the exit status."""
-    with suppress(OSError):
-        if summary["status"] != "complete":
-            click.echo(f"The run was cut short: {summary['reason']}", err=True)
-        if not summary["held_rate"]:
-            late, p99 = summary["late_ticks"], summary["lateness_ms"]["p99"]
-            warning = f"The world did not hold its rate: {late} ticks came a whole period late"
-            click.echo(f"{warning}, and p99 lateness was {p99:g} ms.", err=True)
-        if summary.get("privileged"):
-            click.echo("The agents were privileged: they sensed what others cannot.", err=True)
-        if as_json:
-            click.echo(json.dumps(summary))
-        else:
-            mean = summary["mean_return"]
-            click.echo(
-                f"{summary['episodes']} episodes, {summary['ticks']} ticks in "
-                f"{summary['wall_seconds']:.1f} s. Mean return "
-                f"{'undefined' if mean is None else format(mean, '.4g')}.\nResults: {folder}"
-            )
-            if (folder / run_folder.PLOT).exists():
-                click.echo(f"Plot: {folder / run_folder.PLOT}")
-    return _exit_status(summary, setup)
+    for warning in _warnings(summary):
+        click.echo(warning, err=True)
+    if as_json:
+        click.echo(json.dumps(summary.plain()))
+    else:
+        mean = "undefined" if summary.mean_return is None else f"{summary.mean_return:.4g}"
+        totals = f"{summary.episodes} episodes, {summary.ticks} ticks"
+        click.echo(f"{totals} in {summary.wall_seconds:.1f} s. Mean return {mean}.")
+    if summary.trouble:
+        click.echo(f"Trouble: {'; '.join(summary.trouble.phrases())}.", err=as_json)
+    for line in _failed_entries(summary):
+        click.echo(line, err=as_json)
+    if not as_json:
+        click.echo(f"Results: {folder}")
+        if Path(summary.folder, run_folder.PLOT).exists():
+            click.echo(f"Plot: {folder / run_folder.PLOT}")
+    if as_json and output_was_lost():
+        raise RunError(f"cannot write the summary to standard output. It is in {folder}.")
+    return exit_status(summary.status, setup.experiment.has_end)
 
 
-def _exit_status(summary: dict[str, Any], setup: Setup) -> int:
-    status = summary["status"]
-    return int(status == "failed" or (status == "interrupted" and setup.experiment.has_end))
+def _warnings(summary: Summary) -> Iterator[str]:
+    if summary.cut_short:
+        yield f"The run was cut short: {summary.reason}"
+    if not summary.held_rate:
+        yield (
+            f"The world did not hold its rate: {summary.late_ticks} ticks came a whole period "
+            f"late, and p99 lateness was {summary.lateness_ms['p99']:g} ms."
+        )
+    if summary.privileged:
+        yield "The agents were privileged: they sensed what others cannot."
+
+
+def _failed_entries(summary: Summary) -> Iterator[str]:
+    """An entry that repeats is quoted once."""
+    first: dict[tuple[str, str], EventSummary] = {}
+    for event in summary.failed_entries:
+        first.setdefault((event.kind, event.text), event)
+    for (kind, text), event in first.items():
+        line = " ".join(part for part in text.split() if part.strip("^"))
+        yield printable(f"  {kind.capitalize()}, in episode {event.episode}: {line}")

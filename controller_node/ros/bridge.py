@@ -78,7 +78,7 @@ class RosBridge:
         elif isinstance(message, Verdict) and message.status == "refused":
             self._parameters.distrust()
         elif isinstance(message, Ended):
-            self._publish_event({"kind": "ended", "summary": message.summary})
+            self._publish_event({"kind": "ended", "summary": message.summary.plain()})
 
     def requests(self) -> list[Inject | Pace]:
         if (now := time.monotonic()) > self._poll_due:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sage_core.control_messages import Ended, Health, History, Journal
 from sage_core.journal import EpisodeEnd, Event, Frame
+from sage_core.summary import Summary
 from sage_eval.replay.replay import Replay
 
 
@@ -33,4 +34,4 @@ class Showing:
             elif isinstance(line, Frame):
                 figures = line.episode, line.tick, 0, line.time, line.time / speed, speed, rate
                 yield Health("running", *figures, None, 0, True, {}, 0, ())
-        yield Ended({"ticks": replay.ticks})
+        yield Ended(Summary(status="complete", cut_short=False, reason="", ticks=replay.ticks))

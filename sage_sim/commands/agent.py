@@ -10,6 +10,7 @@ from agent_sdk import node
 from sage_core.document import Document
 from sage_core.errors import InputError
 from sage_core.stop_signal import StopSignal
+from sage_sim.output import survive_closed_output
 
 
 @click.command()
@@ -32,6 +33,7 @@ def command(
     wait: float,
 ) -> int:
     """Start only an agent. USE is a built-in name, file.py:function or module:function."""
+    survive_closed_output()
     StopSignal(on_stop=_thread.interrupt_main).watch_supervisor()
     keywords = Document(params, "--params").data or {}
     if not isinstance(keywords, dict):

@@ -5,9 +5,11 @@ from pathlib import Path
 import click
 
 from controller_node import node, run_folder
+from sage_core.ending import CLOSING_SECONDS
 from sage_core.errors import InputError
 from sage_core.stop_signal import StopSignal
 from sage_sim import launcher, options
+from sage_sim.output import survive_closed_output
 
 
 @click.command()
@@ -27,7 +29,8 @@ def command(
     as_json: bool,
 ) -> int:
     """Start only the Controller: the schedule, live commands and the run folder."""
-    stop_signal = StopSignal().watch_signals().watch_supervisor()
+    survive_closed_output()
+    stop_signal = StopSignal().watch_signals().watch_supervisor(CLOSING_SECONDS)
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if stop_signal.supervised and out:
         node.serve(setup, control, out, stop_signal, views=views)

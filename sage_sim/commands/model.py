@@ -4,8 +4,10 @@ import click
 
 from model_node import node
 from model_node.simulation.checked_setup import validate
+from sage_core.ending import CLOSING_SECONDS
 from sage_core.stop_signal import StopSignal
 from sage_sim import options
+from sage_sim.output import survive_closed_output
 
 
 @click.command()
@@ -16,7 +18,8 @@ def command(
     file: str, clock: str | None, speed: float | None, seed: int | None, control: str, listen: str
 ) -> int:
     """Start only the Model: the world of this experiment."""
-    stop_signal = StopSignal().watch_signals().watch_supervisor()
+    survive_closed_output()
+    stop_signal = StopSignal().watch_signals().watch_supervisor(CLOSING_SECONDS)
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if sources.experiment or sources.tasks:
         with sources.locate():

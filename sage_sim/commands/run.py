@@ -11,6 +11,7 @@ from model_node.simulation.checked_setup import validate
 from sage_core.errors import InputError
 from sage_sim import launcher, options
 from sage_sim.addresses import choose_transport, plan_addresses
+from sage_sim.output import survive_closed_output
 
 
 @click.command()
@@ -41,6 +42,7 @@ def command(
     as_json: bool,
 ) -> int:
     """Run an experiment or a task, given by name or path."""
+    survive_closed_output()
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if use:
         setup = setup.changed(agents=options.with_agent(setup.experiment.agents, use))

@@ -10,6 +10,7 @@ from controller_node.injection import control_address
 from sage_core.errors import RunError
 from sage_core.stop_signal import StopSignal
 from sage_sim import options
+from sage_sim.output import survive_closed_output
 from view_node import node
 from view_node.feed import Feed
 
@@ -25,6 +26,7 @@ def command(
     folder: Path | None, control: str | None, plot: Path | None, dashboard: str | None
 ) -> None:
     """Start only a View, attached to a live run."""
+    survive_closed_output()
     stop_signal = StopSignal().watch_signals().watch_supervisor()
     with closing(Feed(control if control and not folder else control_address(folder))) as feed:
         if dashboard is None:

@@ -17,6 +17,7 @@ from controller_node import run_folder
 from model_node import node as model
 from model_node.loading.experiments import load
 from sage_core.stop_signal import StopSignal
+from sage_core.summary import read_summary
 from sage_core.transport.tcp_address import TcpAddress
 
 # It never ends by itself, and `ticks` shows an agent how far the episode has come.
@@ -118,7 +119,7 @@ class ServedWorld:
         def found():
             assert not self._model.done(), self._model.result()
             written = (self.folder / run_folder.SUMMARY).exists()
-            events = run_folder.read_summary(self.folder)["events"] if written else ()
+            events = read_summary(self.folder).plain()["events"] if written else ()
             return next((e for e in events if e["kind"] == kind and text in e["text"]), None)
 
         return eventually(found, f"{kind}: {text}")
@@ -128,7 +129,7 @@ class ServedWorld:
         self._stop_signal.request("complete", "the test is over")
         self._stack.close()
         self._model.result(PATIENCE)
-        return self._summary.result(PATIENCE)
+        return self._summary.result(PATIENCE).plain()
 
     def events(self, kind):
         return [event for event in self.finish()["events"] if event["kind"] == kind]

@@ -16,6 +16,7 @@ from sage_core import agent_messages as agents
 from sage_core import control_messages as control
 from sage_core.errors import InputError
 from sage_core.journal import Acted, Event, Frame
+from sage_core.summary import Summary
 from sage_core.transport import AGENTS, CONTROL, Delivery, Fault, listen, open_link
 
 PATIENCE = 60
@@ -87,7 +88,7 @@ FROM_CONTROLLER = [
     control.Start([{"hide": ["v"]}]),
     control.Heartbeat(),
     control.History("cartpole", "realtime", "runs/a", "", {"ticks": 5.0}, JOURNAL.lines),
-    control.Ended({"episodes": 2}),
+    control.Ended(Summary(episodes=2)),
     *EITHER_WAY,
 ]
 
