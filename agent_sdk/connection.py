@@ -6,7 +6,9 @@ from typing import Any
 
 from sage_core import agent_messages as say
 from sage_core.errors import InputError, RunError, RunOver
+from sage_core.timeout import Timeout
 from sage_core.transport import AGENTS, Fault, open_link
+from sage_core.transport.hub_watch import HubWatch
 
 _WAKE_SECONDS = 0.5
 _HELLO_SECONDS = 0.25
@@ -33,8 +35,10 @@ class Connection:
         self.news: list[say.News] = []
         self.seq = 0
         self.received_at = self._heard_at = self._nudged_at = time.perf_counter()
+        self._watched_since = self._heard_at
         self._answer: say.Answer | None = None
         self._closed = False
+        self._world = HubWatch(self._link, _SILENCE_SECONDS)
         try:
             welcome = self._greet(name, timeout)
         except BaseException:
@@ -117,15 +121,21 @@ class Connection:
             raise InputError(f"the world refused a message: {message.reason}")
 
     def _notice_silence(self) -> None:
-        if self.over is None and time.perf_counter() - self._heard_at > _SILENCE_SECONDS:
+        """A world that is stopped or starved keeps its connection, and is waited for."""
+        if time.perf_counter() - self._heard_at < _WAKE_SECONDS:
+            return
+        if self._watched_since != self._heard_at:
+            self._watched_since = self._heard_at
+            self._world.heard()
+        if self.over is None and self._world.is_lost():
             silent = f"has been silent for {_SILENCE_SECONDS:g} s"
             self.over = RunError(f"the world at {self._where} {silent}: it has died or is cut off")
 
     def _greet(self, name: str | None, timeout: float) -> say.Welcome:
-        give_up = time.monotonic() + timeout
+        limits = [Timeout(timeout)]
         refusal, next_hello = None, 0.0
-        while (now := time.monotonic()) < give_up:
-            if now >= next_hello:
+        while not any(limit.expired() for limit in limits):
+            if (now := time.monotonic()) >= next_hello:
                 self._link.send(say.Hello(say.PROTOCOL_VERSION, name))
                 next_hello = now + _HELLO_SECONDS
             reply = self._link.receive(max(next_hello - now, 0.002))
@@ -137,10 +147,10 @@ class Connection:
                 raise RunOver(reply.reason)
             if isinstance(reply, say.Refused):
                 refusal = reply.reason
-                patience = _SEAT_TAKEN_SECONDS if reply.code == "seat taken" else 0.0
-                give_up = min(give_up, now + patience)
+                limits.append(Timeout(_SEAT_TAKEN_SECONDS if reply.code == "seat taken" else 0.0))
             elif isinstance(reply, Fault):
-                refusal, give_up = reply.reason, min(give_up, now + _HANDSHAKE_SECONDS)
+                refusal = reply.reason
+                limits.append(Timeout(_HANDSHAKE_SECONDS))
         if refusal:
             raise InputError(f"the world at {self._where} refused this agent: {refusal}")
         hint = "Check that it is running, and that its port can be reached from here."

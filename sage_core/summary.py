@@ -12,6 +12,7 @@ from sage_core.trouble import Trouble
 
 SUMMARY_FILE = "summary.json"
 SUMMARY_VERSION = 1
+_NO_LATENESS = {"p50": 0.0, "p99": 0.0, "max": 0.0}
 
 
 class AgentSummary(Struct):
@@ -70,7 +71,7 @@ class Summary(Struct):
     mean_return_by_phase: dict[str, float] = {}
     goals_reached: dict[str, float] = {}
     trouble: Trouble = field(default_factory=Trouble)
-    lateness_ms: dict[str, float] = field(default_factory=lambda: dict(p50=0.0, p99=0.0, max=0.0))
+    lateness_ms: dict[str, float] = field(default_factory=lambda: dict(_NO_LATENESS))
     late_ticks: int = 0
     held_rate: bool = True
     faults: int = 0

@@ -3,7 +3,7 @@
 import math
 import sys
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
@@ -39,13 +39,18 @@ def run_in_process(
     view: Callable[[str], object] | None = None,
     prelude: Callable[[Simulation], None] | None = None,
     schedule: Sequence[Entry] | None = None,
+    players: Mapping[str, Callable[[str], None]] = {},
 ) -> Summary:
-    """`view` is called with the Controller's address, in its own thread."""
+    """`view` is called with the Controller's address, in its own thread.
+
+    `players` stand in for agents, by name. Each is called with the Model's TCP address.
+    """
     check_fits_one_process(setup)
     folder = folder.resolve()  # An agent may change the working folder.
     address, agents = f"inproc://{uuid.uuid4().hex}", setup.experiment.agents
     listening: SimpleQueue[str] = SimpleQueue()
-    for_agents = "tcp://127.0.0.1:0" if any(agent.command for agent in agents) else address
+    needs_tcp = players or any(agent.command for agent in agents)
+    for_agents = "tcp://127.0.0.1:0" if needs_tcp else address
 
     def announce(bound: str) -> None:
         for _ in agents:
@@ -68,7 +73,10 @@ def run_in_process(
         bound = listening.get()
         if agent.command:
             return serve_program(agent.command, setup.base, bound, agent.name)
-        serve_function(agent.use or "", agent.params, setup.base, bound, agent.name, math.inf)
+        if agent.name in players:
+            players[agent.name](bound)
+        else:
+            serve_function(agent.use or "", agent.params, setup.base, bound, agent.name, math.inf)
         return 0
 
     usual_switch = sys.getswitchinterval()

@@ -2,10 +2,10 @@
 
 from collections import deque
 from dataclasses import dataclass, field
-from typing import Any
 
 from sage_core.control_messages import Ended, Health, History, Journal
 from sage_core.journal import EpisodeEnd, Event
+from sage_core.summary import Summary
 
 # The kinds of event that change the world.
 CHANGES = ("fired", "undone", "phase")
@@ -39,7 +39,7 @@ class RunProgress:
     def __init__(self) -> None:
         self.header: History | None = None
         self.health: Health | None = None
-        self.summary: dict[str, Any] | None = None
+        self.summary: Summary | None = None
         self.curves: dict[str, Curve] = {}
         self.events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
         self.interventions: deque[Event] = deque(maxlen=_EVENTS_KEPT)

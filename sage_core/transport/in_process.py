@@ -28,14 +28,18 @@ class InProcessLink:
     def __init__(self, address: str, plane: Plane) -> None:
         self.inbox: SimpleQueue[Any] = SimpleQueue()
         self.closed = False
+        self._key = (address, plane.name)
         with _lock:
-            self._hub_inbox = _inboxes[address, plane.name]
+            self._hub_inbox = _inboxes[self._key]
 
     def receive(self, timeout: float) -> Any | None:
         return _take(self.inbox, timeout)
 
     def send(self, message: Any) -> None:
         self._hub_inbox.put((self, message))
+
+    def hub_is_present(self) -> bool:
+        return self._key in _listening
 
     def close(self) -> None:
         self.closed = True

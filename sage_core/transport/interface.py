@@ -69,4 +69,7 @@ class Link(Protocol):
 
     def send(self, message: Any) -> None: ...
 
+    def hub_is_present(self) -> bool:
+        """Whether the Hub's process is there. One that is stopped or busy still is."""
+
     def close(self) -> None: ...

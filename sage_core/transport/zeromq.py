@@ -1,6 +1,8 @@
 """The ZeroMQ transport: a ROUTER and DEALERs, with one msgpack map a message."""
 
+import math
 import os
+import sys
 import time
 from dataclasses import replace
 from typing import Any
@@ -16,7 +18,9 @@ from sage_core.transport.tcp_address import TcpAddress
 _LINGER_MS = 1000
 # A connection is lost once TCP has had no acknowledgement for this long. ZeroMQ's own pings would
 # abort the process (libzmq 4.3.5) when a peer died with messages still waiting to be read.
-_UNACKNOWLEDGED_MS = 4000
+_UNACKNOWLEDGED_MS, _UNACKNOWLEDGED_CONTROL_MS = 4000, 30_000
+# A tunnel to a dead Hub accepts each connection and closes it, so a new one must last this long.
+_STEADY_SECONDS = 1.0
 # An agent that pauses with a stream coming in stays connected until this many have piled up.
 _MOST_UNREAD = 20_000
 _MONITOR_SECONDS = 0.25
@@ -32,14 +36,20 @@ _recv: Any = zmq.backend.Socket.recv
 
 
 class _End:
-    def __init__(self, kind: int, address: TcpAddress, incoming: Any) -> None:
+    def __init__(self, kind: int, address: TcpAddress, plane: Plane, incoming: Any) -> None:
         self._context: zmq.Context[Any] = zmq.Context()
         self._socket: Any = self._context.socket(kind)
         self._socket.ipv6 = ":" in address.host
+        self._socket.tcp_maxrt = (
+            _UNACKNOWLEDGED_CONTROL_MS if plane is CONTROL else _UNACKNOWLEDGED_MS
+        )
+        # For the monitor's socket: were it ever full, ZeroMQ's own thread would block.
+        self._context.setsockopt(zmq.RCVHWM, 0)
         self._encode = msgspec.msgpack.Encoder().encode
         self._decode = msgspec.msgpack.Decoder(incoming).decode
         self._timeout_ms = -1
         self._monitor: Any = None
+        self._connected, self._disconnected_at = False, -math.inf
 
     def _first_frame(self, timeout: float) -> Any | None:
         """ZeroMQ waits in whole milliseconds, so a shorter wait is a sleep."""
@@ -58,21 +68,24 @@ class _End:
     def _readable(self) -> bool:
         return bool(self._socket.get(zmq.EVENTS) & 1)
 
-    def _handshake_failed(self) -> bool:
+    def _read_monitor(self) -> bool:
+        """Take in what has happened to the connection. Returns whether a handshake failed."""
         failed = False
         while self._monitor.poll(0):
-            self._monitor.recv_multipart()
-            failed = True
+            event = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)
+            if event == zmq.EVENT_CONNECTED:
+                self._connected = True
+            elif event == zmq.EVENT_DISCONNECTED:
+                self._connected, self._disconnected_at = False, time.monotonic()
+            else:
+                failed = True
         return failed
 
-    def _stop_monitor(self) -> None:
+    def close(self) -> None:
         if self._monitor is not None:
             self._socket.disable_monitor()
             self._monitor.close(0)
             self._monitor = None
-
-    def close(self) -> None:
-        self._stop_monitor()
         self._context.destroy(_LINGER_MS)
 
 
@@ -82,15 +95,13 @@ class ZeroMqHub(_End):
     def __init__(self, address: str, plane: Plane, seats: tuple[SeatSpec, ...]) -> None:
         where = TcpAddress.parse(address).guarded()
         bound = replace(where, host=where.ip).endpoint
-        super().__init__(zmq.ROUTER, where, plane.to_hub)
+        super().__init__(zmq.ROUTER, where, plane, plane.to_hub)
         self._max_bytes = plane.max_bytes
         socket = self._socket
         socket.router_mandatory = socket.router_handover = True
         # Somewhat too large is refused with a reason; far too large loses the connection.
         socket.maxmsgsize = 8 * plane.max_bytes
         socket.rcvhwm, socket.sndhwm = 32, 200
-        if plane is not CONTROL:
-            socket.tcp_maxrt = _UNACKNOWLEDGED_MS
         if where.secret:
             socket.curve_secretkey, socket.curve_server = where.secret, True
         self._monitor = socket.get_monitor_socket(_HANDSHAKE_FAILED)
@@ -107,7 +118,7 @@ class ZeroMqHub(_End):
     def receive(self, timeout: float) -> tuple[Peer, Any] | None:
         if time.monotonic() > self._monitor_due:
             self._monitor_due = time.monotonic() + _MONITOR_SECONDS
-            if self._handshake_failed():
+            if self._read_monitor():
                 return None, Fault("a connection had the wrong key, or was not ZeroMQ")
         peer = self._first_frame(timeout)
         if peer is None:
@@ -144,14 +155,18 @@ class ZeroMqLink(_End):
 
     def __init__(self, address: str, plane: Plane) -> None:
         where = TcpAddress.parse(address).for_links()
-        super().__init__(zmq.DEALER, where, plane.to_link)
+        super().__init__(zmq.DEALER, where, plane, plane.to_link)
         socket = self._socket
         # A fixed identity keeps the seat across a dropped connection.
         socket.routing_id = b"s" + os.urandom(15)
         socket.sndhwm = 0 if plane is CONTROL else 1000
         if plane is not CONTROL:
             socket.rcvhwm = _MOST_UNREAD
-            self._monitor = socket.get_monitor_socket(_HANDSHAKE_FAILED)
+        events = _HANDSHAKE_FAILED | zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED
+        self._monitor = socket.get_monitor_socket(events)
+        self._reports_handshakes = plane is not CONTROL
+        # So that a machine that has vanished is noticed by a Link that only listens, too.
+        socket.tcp_keepalive = socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = 1
         socket.reconnect_ivl = 20
         socket.reconnect_ivl_max = 250
         if where.key:
@@ -165,10 +180,10 @@ class ZeroMqLink(_End):
 
     def receive(self, timeout: float) -> Any | None:
         body = self._first_frame(timeout)
-        if self._monitor is not None:
+        if self._reports_handshakes:
             if body is not None:
-                self._stop_monitor()
-            elif self._handshake_failed():
+                self._reports_handshakes = False
+            elif self._read_monitor():
                 return Fault("the key is wrong or missing, or what listens there is not a world")
         try:
             return None if body is None else self._decode(body)
@@ -180,6 +195,10 @@ class ZeroMqLink(_End):
             _send(self._socket, self._encode(message), _NOW)
         except zmq.Again:
             pass
+
+    def hub_is_present(self) -> bool:
+        self._read_monitor()
+        return self._connected and time.monotonic() - self._disconnected_at > _STEADY_SECONDS
 
 
 listen = ZeroMqHub

@@ -1,7 +1,8 @@
 """sage-sim agent"""
 
-import _thread
 import math
+import os
+import signal
 from pathlib import Path
 
 import click
@@ -34,7 +35,7 @@ def command(
 ) -> int:
     """Start only an agent. USE is a built-in name, file.py:function or module:function."""
     survive_closed_output()
-    StopSignal(on_stop=_thread.interrupt_main).watch_supervisor()
+    StopSignal(on_stop=lambda: os.kill(os.getpid(), signal.SIGINT)).watch_supervisor()
     keywords = Document(params, "--params").data or {}
     if not isinstance(keywords, dict):
         raise InputError("--params is a mapping, such as {rate: 0.1}")

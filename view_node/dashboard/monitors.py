@@ -41,7 +41,7 @@ def status(state: RunState) -> dict[str, Any]:
             "clock": header and header.clock,
             "folder": header and header.folder,
             "stop": header.stop if header else {},
-            "reason": (state.summary or {}).get("reason", ""),
+            "reason": state.summary.reason if state.summary else "",
         }
     )
 

@@ -10,6 +10,7 @@ import msgspec
 
 from sage_core.control_messages import Ended, Health, History, Journal
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
+from sage_core.summary import Summary
 from view_node.dashboard.curves import Curve
 from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.graph_layout import lay_out
@@ -31,7 +32,7 @@ class RunState:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self.header: History | None = None
         self.health: Health | None = None
-        self.summary: dict[str, Any] | None = None
+        self.summary: Summary | None = None
         self._clock = clock
         self._heard = self._health_heard = clock()
         self._forget()
@@ -112,7 +113,7 @@ class RunState:
     def condition(self) -> str:
         """connecting, waiting, running, paused, stalled, dead, complete, interrupted or failed."""
         if self.summary is not None:
-            return str(self.summary.get("status", "complete"))
+            return self.summary.status
         if self.header is None:
             return "connecting"
         if self.silence > SILENCE_SECONDS:

@@ -14,6 +14,7 @@ from prometheus_client.exposition import choose_encoder
 from sage_core.control_messages import Ended, Stop
 from sage_core.journal import Line
 from sage_core.stop_signal import StopSignal
+from sage_core.summary import Summary
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.recording import SeekableRecording
@@ -67,7 +68,9 @@ class Dashboard:
     def close(self, stop: Stop | None = None) -> None:
         """`stop` is why the View was told to end, which may be the only news of a failure."""
         if stop and stop.status == "failed" and not self._feed.ended:
-            self._server.call(self._run.receive, Ended(msgspec.structs.asdict(stop)))
+            self._server.call(
+                self._run.receive, Ended(Summary(status=stop.status, reason=stop.reason))
+            )
         self._server.close()
 
     async def _status(self, request: web.Request) -> web.Response:

@@ -10,7 +10,7 @@ import msgspec
 from std_msgs.msg import UInt8MultiArray
 
 from sage_core.transport.interface import CONTROL, Fault, Plane
-from sage_core.transport.ros2.name_lock import NameLock
+from sage_core.transport.ros2.name_lock import NameLock, is_locked
 from sage_core.transport.ros2.names import namespace_of
 from sage_core.transport.ros2.nodes import SharedNode, latched
 from sage_core.transport.ros2.ordered_channel import DEPTH, OrderedChannel, unwrap
@@ -41,6 +41,8 @@ class RosLink:
         self._most_waiting = sys.maxsize if plane is CONTROL else _MOST_WAITING
         self._waiting: deque[Any] = deque()
         self._hub_name = ""
+        self._hub_lock_name = f"{namespace_of(address)}/_{plane.name}"
+        self._hub_is_local = False
         self._closed = False
         self._poller = Poller(self._share.node)
         topic = f"_{plane.name}/to_link_{name}"
@@ -73,6 +75,9 @@ class RosLink:
         if self._hub.is_full:
             self._poller.poll(0)
         self._flush()
+
+    def hub_is_present(self) -> bool:
+        return is_locked(self._hub_lock_name) if self._hub_is_local else self._has_hub()
 
     def close(self) -> None:
         if self._closed:
@@ -112,6 +117,7 @@ class RosLink:
             return
         if envelope.sender != self._hub_name:
             self._hub_name = envelope.sender
+            self._hub_is_local = is_locked(self._hub_lock_name)
             self._hub.listen_from(envelope.number - bool(envelope.body))
             self._hub.hears = False
         try:

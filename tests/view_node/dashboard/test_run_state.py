@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from sage_core.control_messages import AgentHealth, Ended, Health, Heartbeat, History
 from sage_core.installed import data_folder
 from sage_core.journal import EpisodeEnd, Event, Frame
+from sage_core.summary import Summary
 from view_node.dashboard.curves import MAX_POINTS, Curve, Effect
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.page_updates import PageUpdates
@@ -169,7 +170,7 @@ def test_silence_is_death_and_an_ended_run_says_how_it_ended():
     assert (dead["alive"], dead["tick_rate"], dead["agents"][0]["connected"]) == (False, 0, False)
     state.receive(Heartbeat())
     assert state.condition == "stalled"
-    state.receive(Ended({"status": "failed", "reason": "the disk is full"}))
+    state.receive(Ended(Summary(status="failed", reason="the disk is full")))
     assert (state.condition, status(state)["reason"]) == ("failed", "the disk is full")
 
 

@@ -1,0 +1,17 @@
+"""Tell a Hub that has died from one that is only silent."""
+
+from sage_core.timeout import Timeout
+from sage_core.transport.interface import Link
+
+
+class HubWatch:
+    """A Link's watch on its Hub, which is lost once it has been absent and silent for `seconds`."""
+
+    def __init__(self, link: Link, seconds: float) -> None:
+        self._link, self._absence = link, Timeout(seconds)
+        self.heard = self._absence.restart
+
+    def is_lost(self) -> bool:
+        if self._link.hub_is_present():
+            self._absence.restart()
+        return self._absence.expired()
