@@ -1,7 +1,7 @@
 """Read YAML as people type it, within limits, remembering where everything was written."""
 
-import codecs
 import gc
+import json
 import re
 from dataclasses import dataclass, field
 from typing import Any
@@ -40,16 +40,9 @@ def decode(raw: bytes) -> str:
     """Text from UTF-8, -16 or -32, with plain line ends and spaces."""
     if len(raw) > MAX_BYTES:
         raise Unreadable(f"the file is larger than the limit of {MAX_BYTES:,} bytes", (0, 0))
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif 0 in raw[:2]:
-        encoding = "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        text = raw.decode(encoding)
+        # YAML and JSON have one rule for telling their encodings apart.
+        text = raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start)
         raise Unreadable("this is not UTF-8 text", (line, 0), "Save the file as UTF-8.") from None

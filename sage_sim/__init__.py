@@ -68,4 +68,5 @@ def _checked(name: "str | Path", params: dict[str, Any]) -> "CheckedSetup":
         return CheckedSetup(setup)
 
 
-registration.register()
+if registration.is_needed():
+    registration.register()

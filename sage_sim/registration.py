@@ -2,12 +2,12 @@
 
 import re
 import sys
-from collections.abc import Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from pathlib import Path
 from typing import Any
 
 _SPELLINGS = {"cartpole": "CartPole"}
+# They make no environment, and Gymnasium with numpy would be a third of their start-up.
+_COMMANDS_WITHOUT_A_WORLD = ("controller", "inject", "view")
 
 
 def gymnasium_id(task: str) -> str:
@@ -16,14 +16,20 @@ def gymnasium_id(task: str) -> str:
 
 
 def register() -> None:
-    """Now if Gymnasium is loaded, and otherwise as soon as it is.
+    import gymnasium
 
-    Loading it takes a quarter of a second, which the nodes that never use it should not pay.
-    """
-    if "gymnasium" in sys.modules:
-        _register_now()
-    elif _AfterGymnasium not in sys.meta_path:
-        sys.meta_path.insert(0, _AfterGymnasium)
+    from model_node.loading.tasks import GYMNASIUM, library_tasks
+
+    for task in library_tasks():
+        if task != GYMNASIUM and gymnasium_id(task) not in gymnasium.registry:
+            entry_point = f"{__name__}:{make_registered.__name__}"
+            gymnasium.register(gymnasium_id(task), entry_point, kwargs={"library_task": task})
+
+
+def is_needed() -> bool:
+    """False only if this process is one of our own commands that makes no environment."""
+    is_ours = sys.orig_argv[1:3] == ["-m", "sage_sim"] or Path(sys.argv[0]).name == "sage-sim"
+    return not (is_ours and "".join(sys.argv[1:2]) in _COMMANDS_WITHOUT_A_WORLD)
 
 
 def make_registered(library_task: str, **params: Any) -> Any:
@@ -35,41 +41,3 @@ def make_registered(library_task: str, **params: Any) -> Any:
 
 # From this, Gymnasium offers the modes that it builds on ours: "human" and "rgb_array_list".
 vars(make_registered)["metadata"] = {"render_modes": ["rgb_array"]}
-
-
-def _register_now() -> None:
-    import gymnasium
-
-    from model_node.loading.tasks import GYMNASIUM, library_tasks
-
-    for task in library_tasks():
-        if task != GYMNASIUM and gymnasium_id(task) not in gymnasium.registry:
-            entry_point = f"{__name__}:{make_registered.__name__}"
-            gymnasium.register(gymnasium_id(task), entry_point, kwargs={"library_task": task})
-
-
-class _AfterGymnasium:
-    """An import finder that finds Gymnasium as usual, and registers once its code has run."""
-
-    @classmethod
-    def find_spec(
-        cls, name: str, path: Sequence[str] | None, target: ModuleType | None = None
-    ) -> ModuleSpec | None:
-        if name != "gymnasium":
-            return None
-        specs = (each.find_spec(name, path, target) for each in sys.meta_path if each is not cls)
-        spec = next(filter(None, specs), None)
-        if spec is None or spec.loader is None:
-            return spec
-        loader: Any = spec.loader
-        run = loader.exec_module
-
-        def run_and_register(module: ModuleType) -> None:
-            del loader.exec_module
-            run(module)
-            if cls in sys.meta_path:
-                sys.meta_path.remove(cls)
-            _register_now()
-
-        loader.exec_module = run_and_register
-        return spec

@@ -3,65 +3,94 @@
 import json
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from mcap.writer import Writer
+import yaml
+from mcap.records import Channel, Schema
 
 from controller_node.recording import topics
-from controller_node.recording.chunk_indexes import ChunkIndexes
+from controller_node.recording.mcap_file import McapFile
 from controller_node.recording.messages import DEFINITIONS, JOINT_STATE, STRING, encode_string
 from sage_core.journal import Line
 from sage_core.setup import Setup
 
 _FLUSH_SECONDS = 0.5
+_BAG_METADATA = "metadata.yaml"
+# That of ROS 2 Humble, which later releases read too.
+_BAG_VERSION = 5
 
 
 class Recorder:
+    """The writer of a run's recording, which with its metadata is a ROS 2 bag."""
+
     def __init__(self, path: Path, setup: Setup) -> None:
         agents = [agent.name for agent in setup.experiment.agents]
+        self._path = path
         self._encoder = topics.Encoder(agents)
-        self._file = path.open("xb")
-        self._writer = writer = Writer(self._file, chunk_size=2**20)
-        self._indexes = ChunkIndexes(writer, path.parent)
-        writer.start(profile="ros2", library="sage-sim")
-        schemas = {
-            name: writer.register_schema(name, "ros2msg", text.encode())
-            for name, text in DEFINITIONS.items()
-        }
-        types = dict.fromkeys(topics.TEXT_TOPICS, STRING) | {topics.STATE: JOINT_STATE}
+        self._types = dict.fromkeys(topics.TEXT_TOPICS, STRING) | {topics.STATE: JOINT_STATE}
         for leaf in ("action", "observation"):
-            types |= dict.fromkeys(topics.agent_topics(agents, leaf), JOINT_STATE)
-        self._channels = {
-            topic: writer.register_channel(
-                topic, "cdr", schemas[name], {"offered_qos_profiles": ""}
-            )
-            for topic, name in types.items()
+            self._types |= dict.fromkeys(topics.agent_topics(agents, leaf), JOINT_STATE)
+        self._channels = {topic: number for number, topic in enumerate(self._types, 1)}
+        schemas = {
+            name: Schema(id=number, name=name, encoding="ros2msg", data=text.encode())
+            for number, (name, text) in enumerate(DEFINITIONS.items(), 1)
         }
+        channels = [
+            Channel(number, topic, "cdr", {"offered_qos_profiles": ""}, schemas[name].id)
+            for number, (topic, name) in enumerate(self._types.items(), 1)
+        ]
+        self._file = McapFile(path, list(schemas.values()), channels)
         first = {"version": topics.RECORDING_VERSION, "setup": json.loads(setup.to_json())}
-        writer.add_message(self._channels[topics.SETUP], 0, encode_string(json.dumps(first)), 0)
+        self._file.add(self._channels[topics.SETUP], 0, encode_string(json.dumps(first)))
         self._flushed_at = 0.0
         self.flush_if_due()
 
     def write(self, lines: Iterable[Line]) -> None:
-        add, channels, encode = self._writer.add_message, self._channels, self._encoder.encode
+        add, channels, encode = self._file.add, self._channels, self._encoder.encode
         for line in lines:
             for topic, nanoseconds, data in encode(line):
-                add(channels[topic], nanoseconds, data, nanoseconds)
+                add(channels[topic], nanoseconds, data)
 
     def flush_if_due(self) -> None:
         if time.monotonic() - self._flushed_at >= _FLUSH_SECONDS:
             self._flushed_at = time.monotonic()
-            self._writer.flush()
             self._file.flush()
 
     def finish(self) -> None:
-        self._writer.finish()  # type: ignore[no-untyped-call]
-        self._indexes.close()
-        self._file.close()
+        self._file.finish()
+        metadata = yaml.safe_dump({"rosbag2_bagfile_information": self._bag_information()})
+        self._path.with_name(_BAG_METADATA).write_text(metadata, encoding="utf-8")
 
     def abandon(self) -> None:
         """After a write has failed: keep what is on disk."""
-        for file in (self._file, self._indexes):
-            with suppress(OSError):
-                file.close()
+        self._file.abandon()
+
+    def _bag_information(self) -> dict[str, object]:
+        def extent() -> dict[str, object]:
+            return {
+                "starting_time": {"nanoseconds_since_epoch": 0},
+                "duration": {"nanoseconds": self._file.end_time},
+                "message_count": self._file.counts.total(),
+            }
+
+        listed = [
+            {
+                "topic_metadata": {
+                    "name": topic,
+                    "type": name,
+                    "serialization_format": "cdr",
+                    "offered_qos_profiles": "",
+                },
+                "message_count": self._file.counts[self._channels[topic]],
+            }
+            for topic, name in self._types.items()
+        ]
+        return extent() | {
+            "version": _BAG_VERSION,
+            "storage_identifier": "mcap",
+            "compression_format": "",
+            "compression_mode": "",
+            "relative_file_paths": [self._path.name],
+            "files": [{"path": self._path.name} | extent()],
+            "topics_with_message_count": listed,
+        }

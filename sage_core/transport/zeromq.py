@@ -30,15 +30,14 @@ _HANDSHAKE_FAILED = (
     | zmq.EVENT_HANDSHAKE_FAILED_AUTH
     | zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL
 )
-# The compiled methods, without the Python wrappers that cost as much as the call.
-_send: Any = zmq.backend.Socket.send
-_recv: Any = zmq.backend.Socket.recv
 
 
 class _End:
     def __init__(self, kind: int, address: TcpAddress, plane: Plane, incoming: Any) -> None:
         self._context: zmq.Context[Any] = zmq.Context()
         self._socket: Any = self._context.socket(kind)
+        self._send: Any = self._socket.send
+        self._recv: Any = self._socket.recv
         self._socket.ipv6 = ":" in address.host
         self._socket.tcp_maxrt = (
             _UNACKNOWLEDGED_CONTROL_MS if plane is CONTROL else _UNACKNOWLEDGED_MS
@@ -58,10 +57,10 @@ class _End:
             if milliseconds <= 0:
                 if timeout > 0 and not self._readable():
                     time.sleep(timeout)
-                return _recv(self._socket, _NOW) if self._readable() else None
+                return self._recv(_NOW) if self._readable() else None
             if milliseconds != self._timeout_ms:
                 self._socket.rcvtimeo = self._timeout_ms = milliseconds
-            return _recv(self._socket)
+            return self._recv()
         except zmq.Again:
             return None
 
@@ -123,10 +122,10 @@ class ZeroMqHub(_End):
         peer = self._first_frame(timeout)
         if peer is None:
             return None
-        frame = _recv(self._socket, 0, False)
+        frame = self._recv(0, False)
         if frame.more:
             while frame.more:
-                frame = _recv(self._socket, 0, False)
+                frame = self._recv(0, False)
             return peer, Fault("a message is one frame, and this had several")
         if len(frame) > self._max_bytes:
             return peer, Fault(f"{len(frame):,} bytes pass the limit of {self._max_bytes:,}")
@@ -138,8 +137,8 @@ class ZeroMqHub(_End):
     def send(self, peer: Peer, message: Any) -> Delivery:
         body = self._encode(message)
         try:
-            _send(self._socket, peer, _MORE)
-            _send(self._socket, body, _NOW)
+            self._send(peer, _MORE)
+            self._send(body, _NOW)
         except zmq.Again:
             return Delivery.FULL
         except zmq.ZMQError:
@@ -192,7 +191,7 @@ class ZeroMqLink(_End):
 
     def send(self, message: Any) -> None:
         try:  # noqa: SIM105 (suppress() is slow on this path)
-            _send(self._socket, self._encode(message), _NOW)
+            self._send(self._encode(message), _NOW)
         except zmq.Again:
             pass
 

@@ -8,7 +8,7 @@ from controller_node import node, run_folder
 from sage_core.ending import CLOSING_SECONDS
 from sage_core.errors import InputError
 from sage_core.stop_signal import StopSignal
-from sage_sim import launcher, options
+from sage_sim import launcher, options, registration
 from sage_sim.output import survive_closed_output
 
 
@@ -31,6 +31,8 @@ def command(
     """Start only the Controller: the schedule, live commands and the run folder."""
     survive_closed_output()
     stop_signal = StopSignal().watch_signals().watch_supervisor(CLOSING_SECONDS)
+    if not stop_signal.supervised:
+        registration.register()  # The file may name a task by one of our Gymnasium ids.
     setup, sources = options.load_experiment(file, clock, speed, seed)
     if stop_signal.supervised and out:
         node.serve(setup, control, out, stop_signal, views=views)

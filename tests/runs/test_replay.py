@@ -4,6 +4,7 @@ import json
 import random
 import shutil
 import struct
+from collections import Counter
 
 import pytest
 from mcap.reader import make_reader
@@ -145,6 +146,17 @@ def test_rosbags_reads_the_recording(recorded):
     assert last.header.stamp.sec + last.header.stamp.nanosec / 1e9 == pytest.approx(ticks * 0.02)
     setup = json.loads(by_topic["/sage/setup"][0].data)["setup"]
     assert "theta" in setup["tasks"]["cartpole"]["spec"]["variables"]
+
+
+def test_a_run_folder_is_a_ros_bag(recorded):
+    with AnyReader([recorded]) as bag:
+        listed = {each.topic: each.msgcount for each in bag.connections if each.msgcount}
+        read = [(each.topic, time) for each, time, _ in bag.messages()]
+        assert listed == Counter(topic for topic, _ in read) and bag.message_count == len(read)
+        assert bag.start_time == 0 and bag.end_time - 1 == read[-1][1] > 0
+    with (recorded / "run.mcap").open("rb") as file:
+        summary = make_reader(file).get_summary()
+    assert summary.statistics.message_count == len(read) == len(messages(recorded))
 
 
 def test_a_recording_exports_and_plays(recorded, tmp_path):

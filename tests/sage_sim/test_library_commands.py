@@ -78,10 +78,16 @@ assert len(filmed.render()) == 1
     assert result.returncode == 0, result.stderr
 
 
-def test_importing_the_package_does_not_load_gymnasium():
-    assert (
-        python("-c", "import sys, sage_sim; sys.exit('gymnasium' in sys.modules)").returncode == 0
-    )
+def test_importing_the_package_adds_no_import_hook():
+    code = "import sys, sage_sim; sys.exit(any('sage_sim.' in repr(f) for f in sys.meta_path))"
+    assert python("-c", code).returncode == 0
+
+
+@pytest.mark.parametrize("command", ["controller", "view", "inject"])
+def test_a_node_without_a_world_does_not_load_gymnasium(command, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    done = python("-m", "sage_sim", command, "--help")
+    assert done.returncode == 0 and " click" in done.stderr and " gymnasium\n" not in done.stderr
 
 
 def test_another_package_can_add_a_task_and_an_agent(tmp_path):
