@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from model_node.loading.experiments import load
 from sage_core.errors import InputError
-from sage_eval.paper_values.playing import Play, returns
+from sage_eval.paper_values.playing import RunSpec, returns
 from sage_sim.commands import generate, reproduce, tasks
 
 
@@ -42,7 +42,7 @@ def test_a_generated_file_is_the_librarys_task_and_is_solved(tmp_path):
     params = {"seed": 6, "chains": 2, "depth": 4, "hidden": 0.5, "delay": 2, "switches": 1}
     file = files["files"][1]
     assert load(file)[0].task.spec.variables == load("causal-chain", params)[0].task.spec.variables
-    assert returns(Play(file, {}, "chain-solver", {"episodes": 3})) == [20] * 3
+    assert returns(RunSpec(file, {}, "chain-solver", {"episodes": 3})) == [20] * 3
     assert output(generate, *shape, "--seed", 6) == (tmp_path / "causal-chain-6.yaml").read_text()
 
 
@@ -110,8 +110,8 @@ def eager(env):
     )
     script = """
 import gymnasium, sage_sim.cli, sys
-from sage_eval.paper_values.playing import Play, returns
-assert returns(Play("count-up", {"limit": 5}, "eager", {"episodes": 1})) == [5]
+from sage_eval.paper_values.playing import RunSpec, returns
+assert returns(RunSpec("count-up", {"limit": 5}, "eager", {"episodes": 1})) == [5]
 assert gymnasium.make("sage_sim/CountUp-v0").action_space.n == 2
 sys.argv = ["sage-sim", "tasks", "--json"]
 sage_sim.cli.main()
