@@ -1,18 +1,15 @@
 """Load a function that a user's file or the command line names."""
 
-import hashlib
 import importlib
-import importlib.util
 import inspect
-import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from sage_core.errors import ConfigError, InputError, suggestion
+from sage_core.user_files import import_file
 
 # Agents in threads can name one file, and none may see it half run.
 _loading = threading.RLock()
@@ -24,7 +21,7 @@ def load_function(reference: str) -> Callable[..., Any]:
     is_file = where.endswith(".py")
     try:
         with _loading:
-            module = _from_file(Path(where)) if is_file else importlib.import_module(where)
+            module = import_file(Path(where)) if is_file else importlib.import_module(where)
     except InputError:
         raise
     except Exception as error:
@@ -65,24 +62,3 @@ def describe_exception(error: BaseException) -> str:
     inside = len(frames) > 1 and not isinstance(error, SyntaxError)
     where = f" ({frames[-1].filename}:{frames[-1].lineno})" if inside else ""
     return f"{type(error).__name__}: {error}{where}"
-
-
-def _from_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise ConfigError(f"there is no file {path}")
-    path = path.resolve()
-    source = path.read_bytes()
-    name = f"{path.stem}_{hashlib.sha256(bytes(path) + source).hexdigest()[:12]}"
-    if name not in sys.modules:
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec is not None
-        module = sys.modules[name] = importlib.util.module_from_spec(spec)
-        # Last on the path: the file can import its neighbours, and they shadow nothing.
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))
-        try:
-            exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
-        except BaseException:
-            del sys.modules[name]
-            raise
-    return sys.modules[name]
