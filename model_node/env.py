@@ -1,6 +1,5 @@
 """A world in the caller's own process, as a Gymnasium environment."""
 
-import copy
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -10,7 +9,8 @@ import numpy as np
 from gymnasium.error import ResetNeeded
 from msgspec.structs import replace
 
-from model_node.simulation.action_queue import ticks_missed
+from model_node.engines.engine_set import EngineSet
+from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
 from model_node.simulation.simulation import Simulation
@@ -21,18 +21,28 @@ from sage_core.errors import InputError, RunOver
 from sage_core.journal import TERMINATED, TRUNCATED, Line
 from sage_core.scene import clock_values, render
 from sage_core.schema.entry import Entry
+from sage_core.schema.experiment import ClockMode
 from sage_core.seat_env import Reading, SeatEnv, Step, action_values
 
 _array = np.array
 
 
 def armed_simulation(
-    checked: CheckedSetup, seed: int, journal: list[Line] | None = None
+    checked: CheckedSetup,
+    seed: int,
+    journal: list[Line] | None = None,
+    engines: EngineSet | None = None,
 ) -> Simulation:
-    simulation = Simulation(checked, seed, journal)
+    """With the experiment's schedule armed. It may take over the `engines` of an earlier one."""
+    simulation = Simulation(checked, seed, journal, engines=engines)
     for entry in checked.experiment.schedule:
         simulation.arm(entry)
     return simulation
+
+
+def local_clock(checked: CheckedSetup) -> ClockMode:
+    """In the caller's process nothing can tick by itself, so real time becomes lockstep."""
+    return "charged" if checked.experiment.clock.mode == "charged" else "lockstep"
 
 
 def observe(seat: Seat) -> Any:
@@ -60,6 +70,8 @@ def check_render_mode(render_mode: str | None) -> str | None:
 
 def picture(world: World) -> Any:
     laws = world.laws
+    if world.engine and world.episode >= 0 and (own := world.engine.draw()) is not None:
+        return own
     if laws.image and world.image is not None:
         return _array(world.image, np.uint8)
     ranges = {name: law.range for name, law in laws.variables.items()}
@@ -82,16 +94,16 @@ class AgentEnv(SeatEnv):
         self._adopt(simulation)
         super().__init__(self.seat, simulation.agent_seed(0))
         self._table = self._choice_table()
-        self._think = checked.agents[0].think
-        self._charged = checked.experiment.clock.mode == "charged"
-        self._thought = self._think or 0.0
+        self._queues_actions = not self._actions.timing.is_immediate
+        self._thought = self._actions.timing.charge(0.0)[0]
+        self._speed = checked.experiment.clock.speed
         self._observed_at = 0.0
         self._unread = 0.0
 
     @property
     def seat(self) -> SeatSpec:
         spec = seat_spec(self._simulation.checked, self._seat, self._names_everything)
-        return replace(spec, clock="lockstep") if spec.clock == "realtime" else spec
+        return replace(spec, clock=self._actions.timing.mode)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -108,7 +120,7 @@ class AgentEnv(SeatEnv):
         except (KeyError, TypeError):
             return self._step_slowly(action)
         world = self._world
-        if self._charged or not world.running:
+        if self._queues_actions or not world.running:
             return self._step_slowly(action)
         seat, simulation = self._seat, self._simulation
         simulation.act(seat, values, self._thought)
@@ -146,11 +158,12 @@ class AgentEnv(SeatEnv):
         self._simulation.event("novelty", text, self._seat.name)
 
     def close(self) -> None:
-        self._simulation.checked.close()
+        self._simulation.close()
 
     def _adopt(self, simulation: Simulation) -> None:
         self._simulation, self._world = simulation, simulation.world
         self._seat = simulation.seats[0]
+        self._actions = ActionQueue(simulation, self._seat, local_clock(simulation.checked))
 
     def _begin(self, state: Mapping[str, float] | None) -> tuple[Any, dict[str, Any]]:
         if self._world.running:
@@ -176,20 +189,17 @@ class AgentEnv(SeatEnv):
 
     def _decide(self, values: dict[str, float], refusal: str | None) -> Step:
         simulation, world, seat = self._simulation, self._world, self._seat
-        if not world.running:
+        actions, first, reward = self._actions, world.step, 0.0
+        if world.running:
+            measured = (time.perf_counter() - self._observed_at) * self._speed
+            refusal = actions.put(values, measured, refusal=refusal)
+        else:
             self._check_open()
-        refusal = refusal or seat.refusal(values)
-        thought, missed = self._thought, 0
-        if self._charged:
-            if self._think is None:
-                speed = simulation.checked.experiment.clock.speed
-                thought = (time.perf_counter() - self._observed_at) * speed
-            missed = ticks_missed(thought, world.dt)
-        first, reward = world.step, 0.0
-        while world.running and world.step <= first + missed:
-            if world.step == first + missed and refusal is None:
-                simulation.act(seat, values, thought)
-            simulation.tick()
+            refusal = refusal or seat.refusal(values)
+        while actions.pending:
+            actions.deliver()
+            if simulation.tick():
+                actions.clear()
             reward += seat.feedback
         info: dict[str, Any] = {"tick": world.step, "skipped": max(0, world.step - first - 1)}
         if refusal:
@@ -213,6 +223,7 @@ class SavedWorld:
     """What `save` returns. It lives in memory; a recording is the form to keep."""
 
     _simulation: Simulation
+    _engines: dict[str, Any]
 
 
 class LocalEnv(AgentEnv):
@@ -239,17 +250,22 @@ class LocalEnv(AgentEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             SeatEnv.reset(self, seed=seed)
-            self._adopt(armed_simulation(self._simulation.checked, int(seed)))
+            last = self._simulation
+            self._adopt(armed_simulation(last.checked, int(seed), engines=last.engines))
             self.agent_seed = self._simulation.agent_seed(0)
         return self._begin(given_state(options) if options else None)
 
     def save(self) -> SavedWorld:
         """The world, its channels and its schedule, as they are now."""
-        return SavedWorld(copy.deepcopy(self._simulation))
+        engines = self._simulation.engines
+        snapshots = engines.snapshot()
+        return SavedWorld(self._simulation.copy_with(engines), snapshots)
 
     def restore(self, saved: SavedWorld) -> Any:
         """Go back to a saved world, any number of times. Returns its observation."""
-        self._adopt(copy.deepcopy(saved._simulation))
+        engines = self._simulation.engines
+        engines.restore(saved._engines)
+        self._adopt(saved._simulation.copy_with(engines))
         self._observed_at = time.perf_counter()
         return observe(self._seat)
 

@@ -1,9 +1,7 @@
 """The Model node: read the agents, tick the world, report to the Controller."""
 
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
-from time import perf_counter
 
 from model_node.serving.agent_server import AgentServer
 from model_node.serving.clocks import Pacer
@@ -15,15 +13,13 @@ from model_node.simulation.layout import seat_spec
 from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import Stop
 from sage_core.errors import RunError
-from sage_core.journal import Line
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
-from sage_core.transport import AGENTS, CONTROL, listen, open_link
+from sage_core.transport import AGENTS, CONTROL, Link, listen, open_link
 
-_REPORT_SECONDS = 0.015
-# At the highest rates reports come sooner, so that each fits between two ticks.
-_MOST_TICKS_A_REPORT, _SOONEST_REPORT = 15, 0.003
-_ROUNDS_SECONDS = 0.5
+# Replays a fork's past into a simulation, and yields often so that the journal can be sent on.
+Prelude = Callable[[Simulation], Iterator[None]]
+_CHECK_SECONDS = 0.5
 
 
 def serve(
@@ -31,95 +27,109 @@ def serve(
     agents_address: str,
     control_address: str,
     stop_signal: StopSignal,
-    prelude: Callable[[Simulation], None] | None = None,
+    prelude: Prelude | None = None,
     on_listening: Callable[[str], None] = lambda address: None,
     owns_process: bool = False,
 ) -> Stop:
-    """Run the world to its end, and say how it ended. A fork's `prelude` replays its past first."""
+    """Run the world to its end, and say how it ended. `on_listening` invites the agents."""
+    checked, experiment = CheckedSetup(setup), setup.experiment
     with ExitStack() as stack:
-        checked = stack.enter_context(closing(CheckedSetup(setup)))
-        journal: list[Line] = []
-        simulation = Simulation(checked, setup.experiment.seed, journal, setup.experiment.record)
+        simulation = Simulation(checked, experiment.seed, [], experiment.record)
+        stack.callback(simulation.close)
         specs = tuple(seat_spec(checked, seat, everything=False) for seat in simulation.seats)
         hub = stack.enter_context(closing(listen(agents_address, AGENTS, specs)))
-        on_listening(hub.address)
         link = stack.enter_context(closing(open_link(control_address, CONTROL)))
-        runner = EpisodeRunner(simulation, Pacer(setup.experiment.clock, checked.dt), hub)
-        server = AgentServer(runner)
-        controller = ControllerLink(link, runner, server, journal)
+        runner = EpisodeRunner(simulation, Pacer(experiment.clock, checked.dt), hub)
+        return ModelNode(runner, link, stop_signal).run(prelude, on_listening, owns_process)
+
+
+class ModelNode:
+    """One run of the Model, over connections that are open."""
+
+    def __init__(self, runner: EpisodeRunner, link: Link, stop_signal: StopSignal) -> None:
+        self._runner, self._simulation, self._stop_signal = runner, runner.simulation, stop_signal
+        self._server = AgentServer(runner)
+        self._controller = ControllerLink(link, runner, self._server)
+        self._priority: RealtimePriority | None = None
+        self._next_check = 0.0
+
+    def run(
+        self,
+        prelude: Prelude | None = None,
+        on_listening: Callable[[str], None] = lambda address: None,
+        owns_process: bool = False,
+    ) -> Stop:
+        simulation, controller, address = (
+            self._simulation,
+            self._controller,
+            self._runner.hub.address,
+        )
         try:
-            checked.start()
-            if prelude:
-                prelude(simulation)
+            if prelude is None:
+                on_listening(address)
+            simulation.checked.compile()
+            simulation.start()
             while not controller.wait_for_start(0.1):
-                if stop := controller.stop or stop_signal.stop:
+                if stop := self._stop_request():
                     return stop
-            priority = RealtimePriority() if owns_process and runner.pacer.real_time else None
-            if priority:
-                stack.callback(priority.give_up)
-            stop = _run(runner, server, controller, stop_signal, priority)
+            if prelude is not None:
+                self._replay(prelude)
+                on_listening(address)
+            if owns_process and self._runner.pacer.real_time:
+                self._priority = RealtimePriority()
+                self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
+            stop = self._loop()
         except RunError as error:
             stop = Stop("failed", f"{error} (tick {simulation.ticks + 1} of the run)")
-        controller.finish(stop, perf_counter())
-        server.close(stop.reason, stop.status == "failed")
+        finally:
+            if self._priority:
+                self._priority.give_up()
+        controller.finish(stop)
+        self._server.close(stop.reason, stop.status == "failed")
         controller.wait_for_receipt()
         return stop
 
-
-def _run(
-    runner: EpisodeRunner,
-    server: AgentServer,
-    controller: ControllerLink,
-    stop_signal: StopSignal,
-    priority: RealtimePriority | None,
-) -> Stop:
-    simulation, pacer, receive = runner.simulation, runner.pacer, runner.hub.receive
-    # Enough to hear everyone before a tick, and few enough that a flood cannot delay it.
-    most_before_tick = range(2 * len(runner.sessions) + 2)
-    now = perf_counter()
-    next_report, next_rounds = now, now + _ROUNDS_SECONDS
-    runner.admit(now)
-    while not simulation.over:
-        if _tick_is_due(runner, now) and not controller.backed_up:
-            for _ in most_before_tick if pacer.real_time else ():
-                if (received := receive(0)) is None:
-                    break
-                server.take(*received, now)
-            if not simulation.over:
-                pacer.ticking(perf_counter() if pacer.real_time else now)
+    def _loop(self) -> Stop:
+        runner, server, controller = self._runner, self._server, self._controller
+        simulation, pacer = self._simulation, runner.pacer
+        controller.obey()
+        runner.admit()
+        while not simulation.over:
+            if runner.tick_is_due() and not controller.backed_up:
+                if pacer.real_time:
+                    server.receive_waiting()
                 runner.tick()
-        elif received := receive(min(pacer.deadline, next_report) - now):
-            server.take(*received, perf_counter())
-        now = perf_counter()
-        if now >= next_report:
-            next_report = _next_report(pacer, now)
-            controller.listen(now)
-            controller.report(now)
-            if now >= next_rounds:
-                next_rounds = now + _ROUNDS_SECONDS
-                server.make_rounds(now, pacer.paused)
-                if priority:
-                    priority.review()
-                if all(session.barred for session in runner.learners):
-                    return Stop("failed", "every learner was silent for longer than its timeout")
-            if stop := controller.stop or stop_signal.stop:
-                return stop
-            now = perf_counter()
-    return Stop("complete", simulation.over)
+            else:
+                server.receive(until=min(pacer.deadline, controller.next_report))
+            if pacer.now() >= controller.next_report:
+                controller.exchange()
+                if stop := self._check() or self._stop_request():
+                    return stop
+        return Stop("complete", simulation.over)
 
+    def _check(self) -> Stop | None:
+        """Twice a second: are the agents still there, and is the priority still earned?"""
+        now = self._runner.pacer.now()
+        if now < self._next_check:
+            return None
+        self._next_check = now + _CHECK_SECONDS
+        self._server.check_connections()
+        if self._priority:
+            self._priority.review()
+        if all(session.barred for session in self._runner.learners):
+            return Stop("failed", "every learner was silent for longer than its timeout")
+        return None
 
-def _tick_is_due(runner: EpisodeRunner, now: float) -> bool:
-    pacer = runner.pacer
-    if pacer.paused and (pacer.steps_allowed <= 0 or not runner.simulation.world.running):
-        return False
-    if pacer.real_time:
-        return now >= pacer.deadline or pacer.paused
-    return runner.all_decided()
+    def _replay(self, prelude: Prelude) -> None:
+        """No faster than the Controller can write, or a long past would fill the memory."""
+        controller = self._controller
+        for _ in prelude(self._simulation):
+            if self._runner.pacer.now() >= controller.next_report:
+                controller.exchange()
+            while controller.backed_up and not self._stop_request():
+                controller.listen(0.1)
+            if self._stop_request():
+                return
 
-
-def _next_report(pacer: Pacer, now: float) -> float:
-    """In real time, just after a tick if one is near, so that reporting never makes one late."""
-    if pacer.deadline == math.inf or pacer.period > 3 * _REPORT_SECONDS:
-        return now + _REPORT_SECONDS
-    wanted = now + max(_SOONEST_REPORT, min(_REPORT_SECONDS, _MOST_TICKS_A_REPORT * pacer.period))
-    return pacer.deadline + max(0, (wanted - pacer.deadline) // pacer.period) * pacer.period + 1e-6
+    def _stop_request(self) -> Stop | None:
+        return self._controller.stop or self._stop_signal.stop

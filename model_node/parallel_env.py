@@ -1,5 +1,6 @@
 """A world of several agents in the caller's own process, as a PettingZoo ParallelEnv."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from model_node.env import (
     armed_simulation,
     check_render_mode,
     given_state,
+    local_clock,
     observe,
     picture,
     true_state,
 )
+from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
 from sage_core.errors import InputError, RunOver, suggestion
@@ -25,13 +28,19 @@ ByAgent = dict[str, Any]
 
 
 class TeamEnv(ParallelEnv):  # type: ignore[misc]
-    """Always in lockstep. An agent that is given no action, or a bad one, holds its last."""
+    """Every learner's seat in one environment. One given no action, or a bad one, holds its last.
+
+    On the charged clock a step lasts until somebody's action takes effect. The others are still
+    `thinking`, as their `info` says, and the actions given for them meanwhile are not used.
+    """
 
     metadata = {"name": "sage_sim", "render_modes": ["rgb_array"]}
 
     def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
         self.render_mode = check_render_mode(render_mode)
         self._simulation = armed_simulation(checked, checked.experiment.seed)
+        self._queues: dict[str, ActionQueue] = {}
+        self._observed_at = 0.0
         seats = [seat for seat in self._simulation.seats if not checked.agents[seat.number].teaches]
         self._numbers = {seat.name: seat.number for seat in seats}
         self._specs = {seat.name: seat_spec(checked, seat, everything=True) for seat in seats}
@@ -65,7 +74,8 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[ByAgent, ByAgent]:
         if seed is not None:
-            self._simulation = armed_simulation(self._simulation.checked, int(seed))
+            last = self._simulation
+            self._simulation = armed_simulation(last.checked, int(seed), engines=last.engines)
         simulation = self._simulation
         if simulation.world.running:
             simulation.abandon_episode()
@@ -73,49 +83,75 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             raise RunOver(simulation.over)
         simulation.begin_episode(given_state(options or {}))
         self.agents = self.possible_agents[:]
-        return self._observations(), self._infos({})
+        mode, seats = local_clock(simulation.checked), simulation.seats
+        self._queues = {
+            a: ActionQueue(simulation, seats[n], mode) for a, n in self._numbers.items()
+        }
+        self._observed_at = time.perf_counter()
+        return self._observations(), self._infos({}, 0)
 
     def step(self, actions: ByAgent) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        simulation, refusals = self._simulation, {}
+        simulation, queues = self._simulation, self._queues.values()
         if not self.agents:
             if simulation.world.episode < 0:
                 raise ResetNeeded("call reset before the first step")
             return {}, {}, {}, {}, {}
-        for name in actions.keys() - self._numbers.keys():
-            hint = suggestion(str(name), self._numbers, "The agents are")
+        if unknown := actions.keys() - self._numbers.keys():
+            name = str(unknown.pop())
+            hint = suggestion(name, self._numbers, "The agents are")
             raise InputError(f'there is no agent "{name}". {hint}')
-        for name in filter(actions.__contains__, self.agents):
-            seat = simulation.seats[self._numbers[name]]
-            try:
-                values = action_values(self._specs[name].actuators, actions[name])
-                refusal = seat.refusal(values)
-            except ValueError as error:
-                refusal = str(error)
-            if refusal:
-                refusals[name] = refusal
-            else:
-                simulation.act(seat, values, simulation.checked.agents[seat.number].think or 0.0)
-        ended = simulation.tick()
-        rewards = {name: simulation.seats[n].feedback for name, n in self._numbers.items()}
+        refusals = self._queue(actions)
+        rewards, first = dict.fromkeys(self.agents, 0.0), simulation.world.step
+        while True:
+            for queue in queues:
+                queue.deliver()
+            ended = simulation.tick()
+            for name, number in self._numbers.items():
+                rewards[name] += simulation.seats[number].feedback
+            if ended or not all(queue.pending for queue in queues):
+                break
         terminated = dict.fromkeys(self.agents, bool(ended & TERMINATED))
         truncated = dict.fromkeys(self.agents, bool(ended & TRUNCATED))
-        self.agents = [] if ended else self.agents
-        return self._observations(), rewards, terminated, truncated, self._infos(refusals)
+        if ended:
+            self.agents = []
+            for queue in queues:
+                queue.clear()
+        infos = self._infos(refusals, simulation.world.step - first - 1)
+        self._observed_at = time.perf_counter()
+        return self._observations(), rewards, terminated, truncated, infos
 
     def render(self) -> Any:
         return picture(self._simulation.world) if self.render_mode else None
 
     def close(self) -> None:
-        self._simulation.checked.close()
+        self._simulation.close()
+
+    def _queue(self, actions: ByAgent) -> dict[str, str]:
+        """Returns the refusals. The actions came together, so each took the whole time."""
+        speed = self._simulation.checked.experiment.clock.speed
+        measured, refusals = (time.perf_counter() - self._observed_at) * speed, {}
+        for name, queue in self._queues.items():
+            if name in actions and not queue.pending:
+                try:
+                    values, refusal = (
+                        action_values(self._specs[name].actuators, actions[name]),
+                        None,
+                    )
+                except ValueError as error:
+                    values, refusal = {}, str(error)
+                if refusal := queue.put(values, measured, refusal=refusal):
+                    refusals[name] = refusal
+        return refusals
 
     def _observations(self) -> ByAgent:
         return {name: observe(self._simulation.seats[n]) for name, n in self._numbers.items()}
 
-    def _infos(self, refusals: dict[str, str]) -> ByAgent:
+    def _infos(self, refusals: dict[str, str], skipped: int) -> ByAgent:
         infos: ByAgent = {}
         for name, seat in self._numbers.items():
             news = self._simulation.seats[seat].news
-            infos[name] = {"tick": self._simulation.world.step, "skipped": 0}
+            infos[name] = {"tick": self._simulation.world.step, "skipped": skipped}
+            infos[name] |= {"thinking": True} if self._queues[name].pending else {}
             infos[name] |= {"news": tuple(news)} if news else {}
             infos[name] |= {"refused": refusals[name]} if name in refusals else {}
             news.clear()

@@ -18,13 +18,15 @@ class _Message(Struct, frozen=True, omit_defaults=True, gc=False, tag=str.lower)
 
 
 class Sensor(Struct, frozen=True):
+    """One slot of an observation."""
+
     name: str
     range: tuple[float, float] | None = None
     unit: str = ""
 
 
 class Actuator(Struct, frozen=True):
-    """It has `choices` or a `range`."""
+    """One slot of an action. It has `choices` or a `range`."""
 
     name: str
     choices: tuple[float, ...] | None = None
@@ -94,6 +96,8 @@ class BeginTest(_Message, frozen=True):
 
 
 class AskTimeout(_Message, frozen=True):
+    """A request to stay silent for this long."""
+
     seq: int
     seconds: float
 
@@ -123,6 +127,8 @@ class Bye(_Message, frozen=True):
 
 
 class Welcome(_Message, frozen=True):
+    """The answer to a Hello: the seat, and a seed for the agent."""
+
     version: int
     spec: SeatSpec
     seed: int
@@ -171,6 +177,8 @@ class Alive(_Message, frozen=True):
 
 
 class Over(_Message, frozen=True):
+    """The end of the run."""
+
     reason: str
     failed: bool = False
 

@@ -78,7 +78,10 @@ class Frame(_Line, frozen=True):
 
 
 class VariableInfo(Struct, frozen=True):
-    """`kind` is parameter, state, value or manipulable. `causes` are the variables it reads."""
+    """A variable, as views see it.
+
+    `kind` is parameter, state, value or manipulable. `causes` are the variables it reads.
+    """
 
     name: str
     kind: str
@@ -88,7 +91,10 @@ class VariableInfo(Struct, frozen=True):
 
 
 class SeatLayout(Struct, frozen=True):
-    """`spec` has the true name of every slot. `hidden` are the slots that read 0 now."""
+    """A seat, as views see it.
+
+    `spec` has the true name of every slot. `hidden` are the slots that read 0 now.
+    """
 
     spec: SeatSpec
     hidden: tuple[str, ...]

@@ -37,7 +37,7 @@ def run_in_process(
     folder: Path,
     stop_signal: StopSignal,
     view: Callable[[str], object] | None = None,
-    prelude: Callable[[Simulation], None] | None = None,
+    prelude: model.Prelude | None = None,
     schedule: Sequence[Entry] | None = None,
     players: Mapping[str, Callable[[str], None]] = {},
 ) -> Summary:

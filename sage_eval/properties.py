@@ -127,8 +127,8 @@ def estimate_properties(
     The experiment's seed and schedule apply; its agents' programs, clock and `stop` do not.
     """
     checked = CheckedSetup(setup.changed(stop=Stop()))
+    walk = _RandomWalk(checked)
     try:
-        walk = _RandomWalk(checked)
         returns, cut = walk.returns(ticks, seconds)
         stride = walk.simulation.ticks // len(returns) + 1
         learners = [seat for seat, agent in enumerate(checked.agents) if not agent.teaches]
@@ -141,7 +141,7 @@ def estimate_properties(
             agents[checked.agents[seat].name] = AgentProperties(mean_estimate(own), max(own), found)
         return Properties(agents, cut, failure)
     finally:
-        checked.close()
+        walk.simulation.close()
 
 
 class _RandomWalk:

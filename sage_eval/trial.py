@@ -128,8 +128,8 @@ def _run_directly(setup: Setup, discount: float, alive: Callable[[], None]) -> T
     started, agent = time.process_time(), setup.experiment.agents[0]
     function = load_agent(agent.use or "", agent.params, setup.base)
     journal: list[Line] = []
-    with closing(CheckedSetup(setup)) as checked:
-        simulation = armed_simulation(checked, setup.experiment.seed, journal)
+    checked = CheckedSetup(setup)
+    with closing(armed_simulation(checked, setup.experiment.seed, journal)) as simulation:
         env = _Ledger(simulation, alive)
         run_agent(function, env, copy.deepcopy(agent.params))
     scores = payoffs(

@@ -9,11 +9,12 @@ if TYPE_CHECKING:
 
     from gymnasium.vector import VectorEnv
 
+    from model_node.engines.interface import Engine
     from model_node.env import LocalEnv
     from model_node.parallel_env import TeamEnv
     from model_node.simulation.checked_setup import CheckedSetup
 
-__all__ = ["make", "make_parallel", "make_vec"]
+__all__ = ["Engine", "make", "make_parallel", "make_vec"]
 
 
 def make(task: "str | Path", /, render_mode: str | None = None, **params: Any) -> "LocalEnv":
@@ -56,6 +57,14 @@ def make_vec(
 
     checked, per_world = split_keywords(lambda shared: _checked(task, shared), params)
     return vector_env(checked, num_envs, per_world, target, autoreset_mode, render_mode)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "Engine":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from model_node.engines.interface import Engine
+
+    return Engine
 
 
 def _checked(name: "str | Path", params: dict[str, Any]) -> "CheckedSetup":

@@ -28,7 +28,7 @@ from sage_sim.output import output_was_lost
 from sage_sim.ros_arguments import ros_tail
 
 if TYPE_CHECKING:
-    from model_node.simulation.simulation import Simulation
+    from model_node.node import Prelude
 
 # Our own nodes do no heavy arithmetic, and idle BLAS threads would only spin.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
@@ -83,7 +83,7 @@ def run_as_threads(
     setup: Setup,
     folder: Path,
     stdout_to_stderr: bool,
-    prelude: "Callable[[Simulation], None] | None" = None,
+    prelude: "Prelude | None" = None,
     schedule: Sequence[Entry] | None = None,
 ) -> Summary:
     """A fork's `prelude` replays its past, and its `schedule` is what that has not armed."""

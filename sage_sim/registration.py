@@ -18,10 +18,10 @@ def gymnasium_id(task: str) -> str:
 def register() -> None:
     import gymnasium
 
-    from model_node.loading.tasks import GYMNASIUM, library_tasks
+    from model_node.loading.library import library_tasks
 
     for task in library_tasks():
-        if task != GYMNASIUM and gymnasium_id(task) not in gymnasium.registry:
+        if gymnasium_id(task) not in gymnasium.registry:
             entry_point = f"{__name__}:{make_registered.__name__}"
             gymnasium.register(gymnasium_id(task), entry_point, kwargs={"library_task": task})
 

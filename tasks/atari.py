@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import gymnasium
 from pydantic import Field
 
-from model_node.engines.gymnasium.describing import gym_task
+from model_node.engines.gymnasium import GymnasiumEngine
 from sage_core.errors import ConfigError, require, suggestion
 
 FRAMES_AN_ACTION = 5
@@ -37,7 +37,8 @@ def task(
         "repeat_action_probability": sticky,
         "max_num_frames_per_episode": round(minutes * FRAMES_A_MINUTE),
     }
-    return gym_task(_id_of(game), options) | {
+    return {
+        "engine": GymnasiumEngine(_id_of(game), options),
         "name": "atari",
         "description": "An Atari 2600 game, with 18 actions and one action every 5 frames.",
         "dimensions": ["images", "dynamism", "episodicity"],

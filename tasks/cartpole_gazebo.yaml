@@ -7,7 +7,8 @@ max_steps: 500
 reward: 1
 terminate: abs(x) > 2.4 or abs(theta) > 12 * pi / 180
 
-gazebo:
+engine:
+  name: gazebo
   world: worlds/cartpole.sdf
   joints:
     cartpole::slider: {position: x, velocity: v, force: force}

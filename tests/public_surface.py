@@ -36,6 +36,9 @@ MADE_BY_USERS = [
 ]
 # These take or hold objects of private classes, for our other packages.
 PRIVATE = [
+    "sage_sim.Engine.Options",
+    "sage_sim.Engine.from_options",
+    "sage_sim.Engine.rules",
     "sage_eval.batch.Batch.store",
     "sage_eval.batch.Job.order",
     "sage_eval.replay.Replay.recording",

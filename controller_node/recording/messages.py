@@ -41,7 +41,7 @@ def decode_string(data: bytes) -> str:
 
 
 class JointStateEncoder:
-    """For messages that all have these names, and only positions."""
+    """An encoder of messages that all have these names, and only positions."""
 
     def __init__(self, names: Sequence[str]) -> None:
         count = struct.pack("<I", len(names))

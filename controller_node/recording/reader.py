@@ -20,7 +20,10 @@ _TYPES = {kind.__name__.lower(): kind for kind in (*_INPUTS, journal.Event)}
 
 
 class Recording:
-    """Once `messages` is exhausted, `whole` says whether the file was finished properly."""
+    """A run.mcap file.
+
+    Once `messages` is exhausted, `whole` says whether the file was finished properly.
+    """
 
     def __init__(self, where: Path) -> None:
         self.path = where / RECORDING if where.is_dir() else where

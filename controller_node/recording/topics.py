@@ -39,6 +39,8 @@ def as_json(line: journal.Line) -> str:
 
 
 class Encoder:
+    """An encoder of one run's journal lines, in order."""
+
     def __init__(self, agents: Sequence[str]) -> None:
         self._actions = agent_topics(agents, "action")
         self._observations = agent_topics(agents, "observation")

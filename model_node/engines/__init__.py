@@ -1,1 +1,22 @@
-"""Engines."""
+"""Engines move a task's variables by code. To add one, implement interface.py and list it here."""
+
+from pkgutil import resolve_name
+
+from model_node.engines.interface import Engine
+from sage_core.errors import ConfigError, suggestion
+
+# By the `name` under a task file's `engine`. Each is imported only when a task needs it.
+ENGINES = {
+    "gazebo": "model_node.engines.gazebo:GazeboEngine",
+    "gymnasium": "model_node.engines.gymnasium:GymnasiumEngine",
+}
+# Tasks named PREFIX:ID, each with the function that builds one from its ID and parameters.
+TASK_PREFIXES = {"gym": "model_node.engines.gymnasium:task"}
+
+
+def engine_class(name: object) -> type[Engine]:
+    if not isinstance(name, str) or name not in ENGINES:
+        cause = f'there is no engine "{str(name)[:60]}"' if name else '"name" is missing'
+        raise ConfigError(cause, ("name",), hint=suggestion(str(name), ENGINES, "The engines are"))
+    found: type[Engine] = resolve_name(ENGINES[name])
+    return found

@@ -1,23 +1,91 @@
-"""What an engine is."""
+"""The one seam through which an outside world comes in."""
 
-from collections.abc import Sequence
-from typing import Any, Protocol
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
+
+from sage_core.setup import RULES
+
+if TYPE_CHECKING:
+    from sage_core.schema.record import Record
+    from sage_core.schema.task import Task
+
+Feature = Literal["snapshot", "run on trial"]
 
 
-class Engine(Protocol):
-    """Python code that moves some of a task's variables.
+class Engine(ABC):
+    """Code that moves some of a task's variables.
 
-    Both calls are given the variables in `reads`, and return those in `writes`, in order: a number
-    for a scalar, a sequence for a vector, a uint8 array for an image. All of an engine's randomness
-    must come from `seed`. A variable in both lists can be set and disturbed like any other.
+    Making one only describes it, and must take nothing that needs closing: many are made that
+    never run. One that runs gets `start`, then episodes (a `reset`, and any number of `step`), then
+    `close`. An episode may be cut off at any step, and a closed engine may be started again.
+
+    `reset`, `step` and `derive` are given the variables in `reads`, and return those in `writes`,
+    in order: a number for a scalar, a sequence for a vector, a uint8 array for an image. A variable
+    in both lists may have been set or disturbed since the engine returned it, and the engine must
+    go on from the value that it is given.
     """
 
-    @property
-    def reads(self) -> Sequence[str]: ...
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
+    parameters: Mapping[str, float] = {}
+    """The variables that `set_parameters` takes, each with its value as built."""
+    cannot: Mapping[Feature, str] = {}
+    """What it cannot do, each with the message for whoever asks. To "run on trial" is to be started
+    and stepped beside the real run, which shows whether an intervention has any effect."""
+    rules = RULES
+    """Lower, from before `start`, if this replays a recording made under earlier rules."""
 
-    @property
-    def writes(self) -> Sequence[str]: ...
+    Options: ClassVar["type[Record]"]
+    """For an engine that task files name: the keys under their `engine`."""
 
-    def reset(self, seed: int, /, *values: Any) -> Sequence[Any]: ...
+    @classmethod
+    def from_options(cls, options: Any, task: "Task", folder: Path) -> "Engine":
+        """Build it from its `Options`, whose paths start from `folder`."""
+        raise NotImplementedError
 
-    def step(self, /, *values: Any) -> Sequence[Any]: ...
+    def describe(self) -> dict[str, Any]:
+        """The keys of a task file that it supplies, such as its `variables`. The task's own win."""
+        return {}
+
+    def check(self) -> None:  # noqa: B027 (optional)
+        """Raise an InputError if it could not start here, without starting it."""
+
+    def start(self) -> None:  # noqa: B027 (optional)
+        """Take what it needs to run, with every parameter as built. If this fails, no `close`."""
+
+    def close(self) -> None:  # noqa: B027 (optional)
+        """Give that back. It is called once for each `start`."""
+
+    @abstractmethod
+    def reset(self, seed: int, /, *values: Any) -> Sequence[Any]:
+        """Begin an episode that depends on `seed`, `values` and the parameters alone."""
+
+    @abstractmethod
+    def step(self, /, *values: Any) -> Sequence[Any]:
+        """Move on by one tick. The result must not change afterwards: a delay may keep it."""
+
+    def set_parameters(self, changed: Mapping[str, float]) -> None:  # noqa: B027 (optional)
+        """Take new values, before a `reset` or a `step`. They hold over episodes."""
+
+    def derive(self, /, *values: Any) -> Sequence[Any] | None:
+        """The `writes` that go with a state changed from outside, with no time passing.
+
+        None if nothing that it writes is computed from that state.
+        """
+        return None
+
+    def snapshot(self) -> Any:
+        """All that decides its future, parameters too. Later steps must leave it unchanged."""
+        return copy.deepcopy(vars(self))
+
+    def restore(self, snapshot: Any) -> None:
+        """Go back to a snapshot, which may be used again."""
+        vars(self).clear()
+        vars(self).update(copy.deepcopy(snapshot))
+
+    def draw(self) -> Any | None:
+        """Its own picture of the present, as an RGB array, or None to use the task's scene."""
+        return None

@@ -36,7 +36,9 @@ class _InChannel(Intervention):
         channel, names = self.channel(laws), self.names()
         with under("variables"):
             scalars = _members(laws, slots, channel, names)
-        for scalar in scalars if self.needs_range() else ():
+        if not self.needs_range():
+            return
+        for scalar in scalars:
             if scalar in laws.variables and laws.variables[scalar].range is None:
                 hint = "Give it one, or name only the variables that have one."
                 cause = f'this needs a range, and "{scalar}" has none'
@@ -92,7 +94,8 @@ def _members(
             raise ConfigError(f"the {channel} channel of {laws.task.name} carries no variable")
         return usual
     scalars = laws.scalars(names)
-    for scalar in sorted(set(scalars).difference(carried))[:1]:
+    if missing := set(scalars).difference(carried):
+        scalar = min(missing)
         cause = f'the {channel} channel does not carry "{scalar}"'
         raise ConfigError(
             cause, token=scalar.split("[")[0], hint=f"It carries {in_words(carried)}."
@@ -101,6 +104,8 @@ def _members(
 
 
 class AddNoise(_InChannel):
+    """`noise`: a stage of one of the kinds in world/noise.py."""
+
     def needs_range(self) -> bool:
         given = self.entry.noise
         assert given
@@ -113,6 +118,8 @@ class AddNoise(_InChannel):
 
 
 class Discretize(_InChannel):
+    """`discretize`: a stage that rounds to bins."""
+
     def needs_range(self) -> bool:
         return True
 
@@ -122,6 +129,8 @@ class Discretize(_InChannel):
 
 
 class AddDelay(_InChannel):
+    """`delay`: a stage that gives older values."""
+
     def new_stage(self, world: World, stream: str) -> Stage:
         delay = self.entry.delay
         assert delay
@@ -129,6 +138,8 @@ class AddDelay(_InChannel):
 
 
 class InvertActions(Intervention):
+    """`invert`: actions mirrored within their ranges."""
+
     alternates = True
 
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
@@ -149,7 +160,7 @@ class InvertActions(Intervention):
 
 
 class Remap(_InChannel):
-    """Permutes actuators, or sensors, or one actuator's choices."""
+    """`remap`: a permutation of actuators, of sensors, or of one actuator's choices."""
 
     alternates = True
 

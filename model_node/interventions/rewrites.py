@@ -49,17 +49,20 @@ class _Rewrite(Intervention):
 
 
 class Define(_Rewrite):
+    """`define`: new variables, or new keys for old ones."""
+
     def amend(self, seated: SeatedTask) -> SeatedTask:
         return _merged(seated, self.entry.define or {})
 
     def install(self, world: World) -> None:
         for name, variable in (self.entry.define or {}).items():
-            for scalar in world.laws.existing([name]) if variable.parameter is not None else ():
-                world.pins[scalar] = world.laws.variables[scalar].constant
+            if variable.parameter is not None:
+                for scalar in world.laws.existing([name]):
+                    world.pins[scalar] = world.laws.variables[scalar].constant
 
 
 class Unlock(_Rewrite):
-    """With a spec, a variable becomes manipulable. Either way, earlier locks on it are lifted."""
+    """`unlock`: lifts earlier locks, and with a spec makes a variable manipulable."""
 
     def amend(self, seated: SeatedTask) -> SeatedTask:
         changes = {}
@@ -79,7 +82,8 @@ class Unlock(_Rewrite):
         except ConfigError as problem:
             problem.hint += " To make one, write unlock: {NAME: {range: [LOW, HIGH]}}."
             raise
-        for scalar in laws.engine_owned.intersection(scalars):
+        if owned := laws.engine_owned.intersection(scalars):
+            scalar = min(owned)
             raise ConfigError(f'only the task\'s engine can move "{scalar}"', token=scalar)
 
     def install(self, world: World) -> None:
@@ -88,10 +92,12 @@ class Unlock(_Rewrite):
 
 
 class Remove(_Rewrite):
+    """`remove`: takes variables out of the task."""
+
     def amend(self, seated: SeatedTask) -> SeatedTask:
         task, gone = seated.task, set(self.entry.remove or ())
-        for name in gone - task.variables.keys():
-            raise no_such_variable(name, task.name, task.variables)
+        if unknown := gone - task.variables.keys():
+            raise no_such_variable(min(unknown), task.name, task.variables)
         parts = tuple(
             part.model_copy(
                 update={
@@ -107,7 +113,10 @@ class Remove(_Rewrite):
 
 
 class ChangeGoal(_Rewrite):
-    """A new reward replaces every learner's. The task's goals are still scored, and pay nothing."""
+    """`goal`: a new reward or ending.
+
+    A new reward replaces every learner's. The task's goals are still scored, and pay nothing.
+    """
 
     def amend(self, seated: SeatedTask) -> SeatedTask:
         goal = self.entry.goal
@@ -125,6 +134,8 @@ class ChangeGoal(_Rewrite):
 
 
 class SwitchTask(_Rewrite):
+    """`task`: another task in place of this one."""
+
     def amend(self, seated: SeatedTask) -> SeatedTask:
         assert self.entry.task
         return self.find_task(self.entry.task)

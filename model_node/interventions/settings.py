@@ -12,6 +12,8 @@ from sage_core.errors import ConfigError, under
 
 
 class Hide(Intervention):
+    """`hide`: senses that read 0."""
+
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
         laws.scalars(self.entry.hide or ())
 
@@ -21,6 +23,8 @@ class Hide(Intervention):
 
 
 class Reveal(Intervention):
+    """`reveal`: hidden variables that become senses."""
+
     def reveals(self, laws: Laws) -> list[str]:
         return laws.scalars(self.entry.reveal or ())
 
@@ -30,6 +34,8 @@ class Reveal(Intervention):
 
 
 class LockActuators(Intervention):
+    """`lock`: actuators held at their defaults."""
+
     def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
         manipulables(laws, self.entry.lock or ())
 
@@ -41,6 +47,8 @@ class LockActuators(Intervention):
 
 
 class ShapeFeedback(Intervention):
+    """`feedback`: reward that the agent is told late, or never."""
+
     @cached_property
     def _reward_delays(self) -> dict[int, RewardDelay]:
         return {}
@@ -82,7 +90,10 @@ def settable(laws: Laws, given: Mapping[str, float | Sequence[float]]) -> dict[s
 
 
 class SetValues(Intervention):
-    """A parameter stays pinned while this is in force. A state is written, and then moves on."""
+    """`set`: new values.
+
+    A parameter stays pinned while this is in force. A state is written, and then moves on.
+    """
 
     _start: Mapping[str, float] = {}
     _target: Mapping[str, float] = {}

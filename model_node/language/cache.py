@@ -1,4 +1,4 @@
-"""Remember lowered laws, so that a rewrite rehearsed ahead of its tick costs little within it."""
+"""Remember lowered laws, so that a rewrite checked ahead of its tick costs little within it."""
 
 from collections import deque
 
@@ -7,7 +7,10 @@ from model_node.language.lowering import lower
 
 
 class LawsCache:
-    """`planned` are kept for the whole run. Of the rest, only the last few: they can be large."""
+    """Laws that have been lowered already.
+
+    `planned` are kept for the whole run. Of the rest, only the last few: they can be large.
+    """
 
     def __init__(self) -> None:
         self.planned: list[Laws] = []

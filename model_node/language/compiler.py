@@ -28,7 +28,7 @@ _NEVER_FAIL = ("sin", "cos", "tan", "atan", "tanh")
 
 
 class CompiledLaws:
-    """`sensors` gives the variable in each slot of each seat. `streams` name `w.keys`, in order."""
+    """Laws as Python functions, for seats whose slots hold `sensors`. `streams` name `w.keys`."""
 
     def __init__(self, laws: Laws, sensors: SensorNames) -> None:
         self._laws, self._sensors = laws, sensors
@@ -108,10 +108,11 @@ class _Source:
         if laws.seated.engine_writes:
             self._start(closure(laws.engine_reads, order.start_reads), starts)
             self._add("if engine_seed is not None:")
-            self._engine("reset(engine_seed, ", "    ")
+            self._call_engine("reset(engine_seed, ", "    ")
             for name in filter(self._local.__contains__, sorted(laws.engine_writes)):
                 index = laws.index[name]
                 self._add(f"if {index} in keep: v{index} = s[{index}]")
+            self._derive("keep")
         self._start(set(order.begun) - laws.engine_writes, starts)
         self._finish(order.begun, order.stored_at_start)
 
@@ -130,9 +131,10 @@ class _Source:
         if actuators:
             self._add(f"{self._listed(actuators)} = actions")
         for seat, meter in laws.meters.items():
-            for law in laws.actuators(seat) if meter.locks_at else ():
+            if meter.locks_at:
                 empty = f"{local[meter.spent]} >= {meter.locks_at!r}"
-                self._add(f"if {empty}: {local[law.name]} = {law.default!r}")
+                for law in laws.actuators(seat):
+                    self._add(f"if {empty}: {local[law.name]} = {law.default!r}")
         moved = self._order.moved
         self._share_calls(self._rules[name] for name in (*self._values, *moved))
         self._compute(self._values)
@@ -140,12 +142,13 @@ class _Source:
             self._add(f"n{local[name]} = {self._writer.number(self._rules[name])}", f'"{name}"')
         self._writer.known.clear()
         if laws.seated.engine_writes:
-            self._engine("step(", "")
+            self._call_engine("step(", "")
         for name in moved:
             self._add(f"{local[name]} = n{local[name]}")
         if self.disturbed:
             both = self._listed(self.disturbed)
             self._add(f"if w.dynamics_stages: {both} = w.disturb([{both}])")
+            self._derive("w.dynamics_stages")
 
         self._add("tick += 1.0")
         self._compute(self._order.afresh)
@@ -191,21 +194,36 @@ class _Source:
                 f"{self._local[name]} = {self._writer.number(self._rules[name])}", f'"{name}"'
             )
 
-    def _engine(self, call: str, indent: str) -> None:
-        local = self._local
-
-        def target(name: str) -> str:
-            scalars = self._laws.groups.get(name, (name,))
-            if not scalars:
-                return "w.image"
-            return local[name] if scalars == (name,) else f"({self._listed(scalars)})"
-
+    def _call_engine(self, call: str, indent: str) -> None:
         seated = self._laws.seated
-        arguments = ", ".join(map(target, seated.engine_reads))
-        results = "".join(f"{target(name)}, " for name in seated.engine_writes)
-        self._add(f"{indent}{results}= w.engine.{call}{arguments})", _ENGINE)
+        if seated.engine_parameters:
+            values = f"({self._listed(seated.engine_parameters)})"
+            self._add(f"{indent}if {values} != w.passed: w.pass_parameters({values})", _ENGINE)
+        self._take_writes(f"w.engine.{call}{self._targets(seated.engine_reads)})", indent)
+
+    def _derive(self, changed: str) -> None:
+        """Let the engine catch up with its own variables, if they may have been `changed`."""
+        if self._laws.engine_writes - self._laws.engine_owned:
+            call = f"w.engine.derive({self._targets(self._laws.seated.engine_reads)})"
+            self._add(f"if {changed} and (derived := {call}) is not None:", _ENGINE)
+            self._take_writes("derived", "    ")
+
+    def _take_writes(self, result: str, indent: str) -> None:
+        local = self._local
+        self._add(f"{indent}{self._targets(self._laws.seated.engine_writes)}= {result}", _ENGINE)
         for name in filter(local.__contains__, sorted(self._laws.engine_writes)):
             self._add(f"{indent}{local[name]} = float({local[name]})", _ENGINE)
+
+    def _targets(self, names: Iterable[str]) -> str:
+        targets = []
+        for name in names:
+            scalars = self._laws.groups.get(name, (name,))
+            if not scalars:
+                targets.append("w.image")
+            else:
+                is_scalar = scalars == (name,)
+                targets.append(self._local[name] if is_scalar else f"({self._listed(scalars)})")
+        return "".join(f"{target}, " for target in targets)
 
     def _finish(
         self, checked: Sequence[str], stored: Iterable[str], rewards: Sequence[Node] = ()

@@ -21,6 +21,7 @@ class SeatedTask:
     teachers: frozenset[int]
     engine_reads: tuple[str, ...] = ()
     engine_writes: tuple[str, ...] = ()
+    engine_parameters: tuple[str, ...] = ()
 
     def __deepcopy__(self, memo: Any) -> "SeatedTask":
         return self
@@ -54,6 +55,8 @@ class Law:
 
 @dataclass(frozen=True)
 class Image:
+    """A variable that is a picture. An engine draws it."""
+
     name: str
     shape: tuple[int, ...]
     observable: bool
@@ -72,7 +75,7 @@ class EnergyMeter:
 
 @dataclass
 class Laws:
-    """`groups` maps each declared name to its scalars. It is not changed once it is built."""
+    """A task in scalar form, never changed once built. `groups` has each name's scalars."""
 
     seated: SeatedTask
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
@@ -107,7 +110,7 @@ class Laws:
 
     @cached_property
     def engine_reads(self) -> list[str]:
-        return self.existing(self.seated.engine_reads)
+        return self.existing(self.seated.engine_reads + self.seated.engine_parameters)
 
     @cached_property
     def engine_writes(self) -> set[str]:

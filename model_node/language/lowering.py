@@ -20,7 +20,7 @@ def lower(seated: SeatedTask) -> Laws:
     _declare(laws)
     declare_resources(laws)
     driven = set(laws.scalars(seated.engine_writes))
-    read_back = driven.intersection(laws.scalars(seated.engine_reads))
+    read_back = driven.intersection(laws.scalars(seated.engine_reads + seated.engine_parameters))
     terms = 0
     for title, variable in task.variables.items():
         for element, scalar in enumerate(laws.groups[title]):

@@ -7,7 +7,9 @@ from model_node.language.ordering import closure
 
 
 class TickOrder:
-    """`sensed` are the variables in sensor slots.
+    """The order in which the laws are computed.
+
+    `sensed` are the variables in sensor slots.
 
     At the start: `begun`, each by its tree in `starts`. In a tick: `values`; the next of `moved`,
     all at once; dynamics noise on `disturbed`; `afresh` on the new state; the reward and the ends.

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from model_node.loading.tasks import find_task, library_tasks, resolve_task, yaml_file
+from model_node.loading.library import find_task, library_tasks, yaml_file
+from model_node.loading.tasks import resolve_task
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, suggestion, under
 from sage_core.installed import data_folder

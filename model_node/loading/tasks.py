@@ -1,73 +1,22 @@
-"""Resolve a task's name or path to the task itself."""
+"""Read a task, and build its engine."""
 
-import os
-from collections.abc import Callable, Mapping
-from importlib.metadata import entry_points
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
+from model_node.engines import TASK_PREFIXES, engine_class
 from model_node.engines.interface import Engine
+from model_node.engines.python import as_engine
+from model_node.loading.library import find_task, shipped_tasks, task_function, yaml_file
 from sage_core.document import Document
-from sage_core.errors import ConfigError, InputError, suggestion, under
-from sage_core.installed import data_folder
+from sage_core.errors import ConfigError, InputError, under
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.record import first_error
-from sage_core.schema.task import Task, Variable
+from sage_core.schema.task import ENGINE_SHORTHAND, Task, Variable
 from sage_core.setup import ResolvedTask
-from sage_core.user_code import (
-    check_keywords,
-    check_parameter_names,
-    describe_exception,
-    load_function,
-)
-
-# The library task behind every `gym:ID`.
-GYMNASIUM = "gym"
-
-
-def library_tasks() -> dict[str, Path | str]:
-    """Each name's YAML or Python file, or the `module:function` that another package registered."""
-    plugged = {point.name: point.value for point in entry_points(group="sage_sim.tasks")}
-    return plugged | _shipped()
-
-
-def _shipped() -> dict[str, Path | str]:
-    files = sorted(data_folder("tasks").glob("[!_]*.*"))
-    return {
-        file.stem.replace("_", "-").removesuffix("-env"): file
-        for file in files
-        if file.suffix in (".yaml", ".py")
-    }
-
-
-def find_task(name: str, folder: Path) -> Path | str:
-    """Where a task is. A name with a suffix or a slash is a path, from `folder`."""
-    if name.startswith(f"{GYMNASIUM}:"):
-        name = GYMNASIUM
-    if found := _shipped().get(name) or library_tasks().get(name):
-        return found
-    path = folder / os.path.expanduser(name) if "\0" not in name else folder
-    try:
-        if path.exists() and not path.is_dir():
-            return path
-    except OSError as error:
-        raise ConfigError(f"cannot read {name[:60]}: {error.strerror}") from None
-    if Path(name).suffix in (".yaml", ".yml", ".py", ".json") or "/" in name:
-        raise ConfigError(f"there is no file {path}")
-    names = ["gym:ID" if each == GYMNASIUM else each for each in library_tasks()]
-    raise ConfigError(f'there is no task "{name}"', hint=suggestion(name, names, "The library has"))
-
-
-def yaml_file(where: Path | str) -> Path | None:
-    """The file of what `find_task` found, unless that is Python."""
-    return where if isinstance(where, Path) and where.suffix != ".py" else None
-
-
-def task_function(where: Path | str) -> Callable[..., Any]:
-    """The function of a Python task: it takes the parameters, and returns a task file's keys."""
-    return load_function(f"{where}:task" if isinstance(where, Path) else where)
+from sage_core.user_code import check_keywords, check_parameter_names, describe_exception
 
 
 def resolve_task(
@@ -81,25 +30,53 @@ def resolve_task(
         spec = document.parse(Task)
         if "name" not in spec.model_fields_set:
             spec = spec.model_copy(update={"name": file.stem})
+        key = ENGINE_SHORTHAND if ENGINE_SHORTHAND in document.data else "engine"
         with document.locate():
-            spec = _with_world(spec, file.parent)
+            spec = _completed(spec, file.parent, key)
         return ResolvedTask(spec=_with_parameters(spec, choice.params)), document
-    by_path = isinstance(where, Path) and where not in _shipped().values()
+    by_path = isinstance(where, Path) and where not in shipped_tasks().values()
     code = str(Path(where).resolve()) if by_path else choice.name
-    spec, engine = _build(code, choice.params)
-    spec = _with_world(spec, where.parent if isinstance(where, Path) else folder)
+    spec, engine = _call(code, choice.params)
+    spec = _completed(spec, where.parent if isinstance(where, Path) else folder, "engine")
     return ResolvedTask(spec=spec, code=code if engine else None, params=choice.params), None
 
 
 def new_engine(task: ResolvedTask) -> Engine | None:
-    return _build(task.code, task.params)[1] if task.code else None
+    """It is not started."""
+    if task.code:
+        return _call(task.code, task.params)[1]
+    with under("engine"):
+        return _named_engine(task.spec, Path())
 
 
-def _with_world(spec: Task, folder: Path) -> Task:
-    with under("gazebo"):
-        return (
-            spec.model_copy(update={"gazebo": spec.gazebo.loaded(folder)}) if spec.gazebo else spec
-        )
+def _named_engine(spec: Task, folder: Path) -> Engine | None:
+    if spec.engine is None:
+        return None
+    kind = engine_class(spec.engine.get("name"))
+    return kind.from_options(kind.Options.parse(spec.engine), spec, folder)
+
+
+def _completed(spec: Task, folder: Path, key: str) -> Task:
+    """With what the engine that it names under `key` supplies."""
+    with under(key):
+        engine = _named_engine(spec, folder)
+    if engine is None:
+        return spec
+    supplied = engine.describe()
+    # Stored as the engine has read them, so that a recording needs none of the files they name.
+    options = supplied.pop("engine", spec.engine)
+    return _merged(supplied, spec.model_copy(update={"engine": options}))
+
+
+def _merged(supplied: dict[str, Any], own: Task) -> Task:
+    """A task's own keys win, and its entry for a supplied variable is merged into that."""
+    base = Task.parse({"variables": {}} | supplied)
+    variables = dict(base.variables)
+    for name, variable in own.variables.items():
+        with under("variables", name):
+            variables[name] = variables[name].merged(variable) if name in variables else variable
+    keys = {key: getattr(own, key) for key in own.model_fields_set}
+    return base.model_copy(update=keys | {"variables": variables})
 
 
 def _with_parameters(spec: Task, params: Mapping[str, Any]) -> Task:
@@ -112,13 +89,15 @@ def _with_parameters(spec: Task, params: Mapping[str, Any]) -> Task:
     return spec.model_copy(update={"variables": variables})
 
 
-def _build(code: str, params: Mapping[str, Any]) -> tuple[Task, Engine | None]:
+def _call(code: str, params: Mapping[str, Any]) -> tuple[Task, Engine | None]:
+    """A Python task, and the engine that it makes itself."""
     function = task_function(find_task(code, Path()))
-    given = (code.partition(":")[2],) if code.startswith(f"{GYMNASIUM}:") else ()
+    prefix, colon, rest = code.partition(":")
+    given = (rest,) if colon and prefix in TASK_PREFIXES else ()
     check_keywords(function, params, code, len(given))
     try:
-        checked = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
-        keys = dict(checked(*given, **params))
+        validated = validate_call(config=ConfigDict(arbitrary_types_allowed=True))(function)
+        keys = dict(validated(*given, **params))
     except ValidationError as error:
         with under("params"):
             raise first_error(error) from None
@@ -127,12 +106,21 @@ def _build(code: str, params: Mapping[str, Any]) -> tuple[Task, Engine | None]:
     except ValueError as error:
         raise ConfigError(f"{code}: {error}", ("params",)) from error
     except Exception as error:
-        raise ConfigError(
-            f"{code} failed to build its task: {describe_exception(error)}"
-        ) from error
-    engine = keys.pop("engine", None)
+        cause = f"{code} failed to build its task: {describe_exception(error)}"
+        raise ConfigError(cause) from error
     try:
-        return Task.parse({"name": Path(code).stem} | keys), engine
-    except ConfigError as problem:
-        where = ".".join(map(str, problem.path))
-        raise ConfigError(f"{code} built a bad task: at {where}, {problem}") from None
+        return _parsed(keys, Path(code).stem)
+    except ConfigError as error:
+        where = ".".join(map(str, error.path))
+        raise ConfigError(f"{code} built a bad task: at {where}, {error}") from None
+
+
+def _parsed(keys: dict[str, Any], name: str) -> tuple[Task, Engine | None]:
+    if isinstance(keys.get("engine"), dict | None):
+        return Task.parse({"name": name} | keys), None
+    with under("engine"):
+        engine = as_engine(keys.pop("engine"))
+    own = Task.parse({"variables": {}} | keys)
+    if own.engine is not None:
+        raise ConfigError("a task has one engine, not two", ("engine",))
+    return _merged({"name": name} | engine.describe(), own), engine

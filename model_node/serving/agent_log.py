@@ -2,45 +2,48 @@
 
 from collections.abc import Hashable
 
+from model_node.serving.clocks import Pacer
 from model_node.serving.session import AgentSession
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import printable
 from sage_core.transport import Delivery
 
 _LONGEST_TEXT = 300
-_MOVEMENTS_A_SECOND, _NOVELTIES_A_TICK = 20, 5
+_JOINS_A_SECOND, _NOVELTIES_A_TICK = 20, 5
 # A flood is this many dropped actions, and this many for each one that took effect.
 _FLOOD, _FLOOD_RATIO = 1000, 10
 
 
 class AgentLog:
-    """`faults` counts them all, whether or not each was written down."""
+    """The agents' events in the journal. `faults` counts all faults, written down or not."""
 
-    def __init__(self, simulation: Simulation) -> None:
+    def __init__(self, simulation: Simulation, pacer: Pacer) -> None:
         self.faults = 0
-        self._simulation = simulation
+        self._simulation, self._now = simulation, pacer.now
         self._used: dict[Hashable, tuple[int, int]] = {}
         self._counts_before: dict[AgentSession, tuple[int, int]] = {}
 
-    def movement(self, session: AgentSession, kind: str, text: str, now: float) -> None:
-        if self._has_room((session, "movement"), int(now), _MOVEMENTS_A_SECOND):
+    def presence(self, session: AgentSession, kind: str, text: str) -> None:
+        if self._has_room((session, "presence"), int(self._now()), _JOINS_A_SECOND):
             self._write(session, kind, text)
 
     def novelty(self, session: AgentSession, text: str) -> None:
         if self._has_room((session, "novelty"), self._simulation.ticks, _NOVELTIES_A_TICK):
             self._write(session, "novelty", text)
 
-    def refusal(self, session: AgentSession | None, code: str, reason: str, now: float) -> None:
+    def refusal(self, session: AgentSession | None, code: str, reason: str) -> None:
         self.faults += 1
-        if self._has_room((session, code), int(now), 1):
+        if self._has_room((session, code), int(self._now()), 1):
             self._write(session, "fault", reason)
 
     def inspect(self, session: AgentSession, delivery: Delivery) -> None:
         """Say, once for each holder of a seat, if it sends far too much or reads nothing."""
         dropped, decisions = self._counts_before.get(session, (0, 0))
-        if session.dropped - dropped >= _FLOOD:
-            self._counts_before[session] = session.dropped, session.decisions
-            if session.dropped - dropped > _FLOOD_RATIO * (session.decisions - decisions):
+        if session.actions.dropped - dropped >= _FLOOD:
+            self._counts_before[session] = session.actions.dropped, session.actions.decisions
+            if session.actions.dropped - dropped > _FLOOD_RATIO * (
+                session.actions.decisions - decisions
+            ):
                 self._fault_once(session, "it floods the world with actions, and most are dropped")
         if delivery is Delivery.FULL:
             self._fault_once(session, "it is not reading, so its observations are dropped")

@@ -1,17 +1,19 @@
-"""When the world ticks, and how long each decision took."""
+"""When the world ticks. All of the Model's time is read and waited for here."""
 
 import math
+import time
 from collections import Counter
+from typing import Protocol
 
-from model_node.simulation.action_queue import ticks_missed
 from sage_core.schema.experiment import Clock
 
 _LATE_SHARE = 0.01
 _BINS_PER_E = 50
+_MOST_TICKS_BETWEEN, _SOONEST_SECONDS = 15, 0.003
 
 
 class Lateness:
-    """A histogram with bins 2% wide, so that its memory does not grow with the run."""
+    """How late the ticks came: a histogram with bins 2% wide, which does not grow with the run."""
 
     def __init__(self) -> None:
         self._bins: Counter[int] = Counter()
@@ -42,15 +44,24 @@ class Lateness:
         return 0.0
 
 
-class Pacer:
-    """Real time keeps absolute deadlines, so that lateness never adds up to drift.
+class TimeSource(Protocol):
+    """A steady clock, in seconds. The `time` module is one; tests give a simulated one."""
 
-    The other clocks have no deadline: they tick once every agent has decided. Times are given by
-    the caller, in seconds on any steady clock.
+    def perf_counter(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class Pacer:
+    """The Model's only clock: the time `now`, and the `deadline` of the next tick.
+
+    Real time keeps absolute deadlines, so that lateness never adds up to drift. The other clocks
+    have no deadline: they tick once every agent has decided.
     """
 
-    def __init__(self, clock: Clock, dt: float) -> None:
+    def __init__(self, clock: Clock, dt: float, source: TimeSource = time) -> None:
         self.mode, self.speed, self._dt = clock.mode, clock.speed, dt
+        self.now, self.sleep = source.perf_counter, source.sleep
         self.real_time = clock.mode == "realtime"
         self.lateness = Lateness()
         self.deadline = math.inf
@@ -63,42 +74,48 @@ class Pacer:
     def period(self) -> float:
         return self._dt / self.speed
 
-    def start(self, now: float) -> None:
-        self.started_at = now
-        self._rebase(now)
+    def start(self) -> None:
+        self.started_at = self.now()
+        self._rebase()
 
-    def change(self, now: float, paused: bool, speed: float) -> None:
+    def change(self, paused: bool, speed: float) -> None:
         self.paused, self.speed = paused, speed
         self.steps_allowed = self.steps_allowed if paused else 0
-        self._rebase(now)
+        self._rebase()
 
-    def rest(self, seconds: float) -> None:
-        """Time spent setting up an episode is not owed to it as a burst of ticks."""
+    def postpone(self, seconds: float) -> None:
+        """For time that is not owed to the world as a burst of ticks, such as a slow reset."""
         self._origin += seconds
         self.deadline += seconds
 
-    def ticking(self, now: float) -> None:
+    def ticking(self) -> None:
         if self.paused:
             self.steps_allowed -= 1
         elif self.real_time:
-            self.lateness.add(now - self.deadline, self.period)
+            self.lateness.add(self.now() - self.deadline, self.period)
             self._count += 1
             self.deadline = self._origin + (self._count + 1) * self.period
 
-    def charge(self, measured: float, think: float | None, now: float) -> tuple[float, int]:
-        """A decision's simulated length, and how many ticks must go by before it takes effect."""
-        if self.mode == "lockstep":
-            return think or 0.0, 0
-        if self.mode == "charged":
-            thought = measured * self.speed if think is None else think
-            return thought, ticks_missed(thought, self._dt)
-        thought = measured * self.speed + (think or 0.0)
-        if not think:
-            return thought, 0
-        through_tick = min(max(1 - (self.deadline - now) / self.period, 0.0), 0.999)
-        return thought, ticks_missed(through_tick * self._dt + think, self._dt)
+    def into_tick(self) -> float:
+        """The simulated seconds of the coming tick that have gone by."""
+        if self.deadline == math.inf:
+            return 0.0
+        share = 1 - (self.deadline - self.now()) / self.period
+        return min(max(share, 0.0), 0.999) * self._dt
 
-    def _rebase(self, now: float) -> None:
-        self._origin, self._count = now, 0
+    def after_a_tick(self, seconds: float) -> float:
+        """A time at most so far ahead, and in real time just after a tick, if one is near.
+
+        What is done then does not make a tick late.
+        """
+        now, period = self.now(), self.period
+        if self.deadline == math.inf or period > 3 * seconds:
+            return now + seconds
+        # At the highest rates it comes sooner, so that what has piled up fits between two ticks.
+        wanted = now + max(_SOONEST_SECONDS, min(seconds, _MOST_TICKS_BETWEEN * period))
+        return self.deadline + max(0, (wanted - self.deadline) // period) * period + 1e-6
+
+    def _rebase(self) -> None:
+        self._origin, self._count = self.now(), 0
         running = self.real_time and not self.paused and self.started_at is not None
-        self.deadline = now + self.period if running else math.inf
+        self.deadline = self._origin + self.period if running else math.inf

@@ -2,7 +2,6 @@
 
 import math
 import os
-import time
 from typing import Any
 
 from model_node.serving.agent_server import AgentServer
@@ -15,6 +14,7 @@ from sage_core.schema.entry import Entry
 from sage_core.setup import read_entry
 from sage_core.transport import Link
 
+_REPORT_SECONDS = 0.015
 _HEALTH_SECONDS = 0.25
 _SILENCE_SECONDS = 10.0
 _MOST_UNWRITTEN, _MOST_UNWRITTEN_IN_REAL_TIME = 8, 2000
@@ -22,83 +22,106 @@ _MOST_WATCHED = 1000
 
 
 class ControllerLink:
-    """`stop` is set once the run must end."""
+    """The Model's end of its connection to the Controller.
 
-    def __init__(
-        self, link: Link, runner: EpisodeRunner, server: AgentServer, journal: list[Line]
-    ) -> None:
+    `stop` is set once the run must end. `next_report` is when `exchange` is next due.
+    """
+
+    def __init__(self, link: Link, runner: EpisodeRunner, server: AgentServer) -> None:
         self.stop: control.Stop | None = None
-        self._link, self._runner, self._server, self._journal = link, runner, server, journal
+        self._link, self._runner, self._server = link, runner, server
         self._simulation, self._pacer = runner.simulation, runner.pacer
-        self._started = False
-        self._heard_at = self._health_at = time.perf_counter()
+        self._started = self._obeying = False
+        self._commands: list[object] = []
+        self.next_report = self._heard_at = self._health_at = self._pacer.now()
         self._sent = self._written = self._ticks_at_health = 0
         self._time_sent = -1.0
-        self._most_unwritten = (
-            _MOST_UNWRITTEN_IN_REAL_TIME if runner.pacer.real_time else _MOST_UNWRITTEN
-        )
         self._rate = 0.0
         self._requests: dict[int, int] = {}
 
     @property
     def backed_up(self) -> bool:
         """A real-time world waits only when the alternative is to run out of memory."""
-        return self._sent - self._written > self._most_unwritten
+        keeps_time = self._pacer.real_time and self._obeying
+        most = _MOST_UNWRITTEN_IN_REAL_TIME if keeps_time else _MOST_UNWRITTEN
+        return self._sent - self._written > most
 
     def wait_for_start(self, timeout: float) -> bool:
         self._link.send(control.Attach("model", os.getpid(), self._runner.hub.address))
-        self.listen(time.perf_counter(), timeout)
+        self.listen(timeout)
         return self._started
 
-    def listen(self, now: float, timeout: float = 0.0) -> None:
+    def obey(self) -> None:
+        """Arm the schedule, and carry out commands from now on. A fork's past comes before this."""
+        self._obeying = True
+        self.listen()
+
+    def exchange(self) -> None:
+        self.next_report = self._pacer.after_a_tick(_REPORT_SECONDS)
+        self.listen()
+        self._report()
+
+    def listen(self, timeout: float = 0.0) -> None:
         while (message := self._link.receive(timeout)) is not None:
-            self._heard_at, timeout = now, 0.0
-            self._obey(message, now)
-        if self._started and now - self._heard_at > _SILENCE_SECONDS:
+            self._heard_at, timeout = self._pacer.now(), 0.0
+            self._take(message)
+        if self._obeying:
+            commands, self._commands = self._commands, []
+            for command in commands:
+                self._carry_out(command)
+        if self._started and self._pacer.now() - self._heard_at > _SILENCE_SECONDS:
             self.stop = self.stop or control.Stop("failed", "the Controller stopped answering")
 
-    def report(self, now: float) -> None:
-        simulation, journal = self._simulation, self._journal
+    def finish(self, stop: control.Stop) -> None:
+        self._report()
+        self._link.send(control.Finished(stop.status, stop.reason, self._health(over=True)))
+
+    def wait_for_receipt(self) -> None:
+        """Leaving sooner could lose the end of the journal."""
+        while self._pacer.now() - self._heard_at < _SILENCE_SECONDS:
+            message = self._link.receive(0.1)
+            if isinstance(message, control.Detach):
+                return
+            if message is not None:
+                self._heard_at = self._pacer.now()
+
+    def _report(self) -> None:
+        simulation, journal, now = self._simulation, self._simulation.journal, self._pacer.now()
+        assert journal is not None
         if journal or simulation.time != self._time_sent:
             if not simulation.detailed and simulation.world.episode >= 0:
                 journal.append(simulation.frame())
             self._link.send(control.Journal(simulation.time, journal[:]))
             self._sent, self._time_sent = self._sent + 1, simulation.time
-            for line in journal if self._requests else ():
-                self._give_verdict(line)
+            if self._requests:
+                for line in journal:
+                    self._give_verdict(line)
             journal.clear()
         if now - self._health_at >= _HEALTH_SECONDS:
             clock_ticks = simulation.ticks + simulation.idle
             self._rate = (clock_ticks - self._ticks_at_health) / (now - self._health_at)
             self._health_at, self._ticks_at_health = now, clock_ticks
-            self._link.send(self._health(now))
+            self._link.send(self._health())
 
-    def finish(self, stop: control.Stop, now: float) -> None:
-        self.report(now)
-        self._link.send(control.Finished(stop.status, stop.reason, self._health(now, over=True)))
-
-    def wait_for_receipt(self) -> None:
-        """Leaving sooner could lose the end of the journal."""
-        while time.perf_counter() - self._heard_at < _SILENCE_SECONDS:
-            message = self._link.receive(0.1)
-            if isinstance(message, control.Detach):
-                return
-            if message is not None:
-                self._heard_at = time.perf_counter()
-
-    def _obey(self, message: object, now: float) -> None:
+    def _take(self, message: object) -> None:
         if isinstance(message, control.Heartbeat):
             self._written = message.written
-        elif isinstance(message, control.Start) and not self._started:
-            self._started = True
-            for entry in message.schedule:
-                self._simulation.arm(Entry.parse(entry))
-        elif isinstance(message, control.Inject):
-            self._inject(message)
-        elif isinstance(message, control.Pace):
-            self._set_pace(message, now)
         elif isinstance(message, control.Stop):
             self.stop = self.stop or message
+        elif not isinstance(message, control.Start):
+            self._commands.append(message)
+        elif not self._started:
+            self._started = True
+            self._commands.append(message)
+
+    def _carry_out(self, command: object) -> None:
+        if isinstance(command, control.Start):
+            for entry in command.schedule:
+                self._simulation.arm(Entry.parse(entry))
+        elif isinstance(command, control.Inject):
+            self._inject(command)
+        elif isinstance(command, control.Pace):
+            self._set_pace(command)
 
     def _inject(self, request: control.Inject) -> None:
         simulation = self._simulation
@@ -126,21 +149,22 @@ class ControllerLink:
             status: Any = line.kind
             self._link.send(control.Verdict(request, status, line.text, line.tick, line.episode))
 
-    def _set_pace(self, pace: control.Pace, now: float) -> None:
+    def _set_pace(self, pace: control.Pace) -> None:
         pacer = self._pacer
         paused = pace.step > 0 or (pacer.paused if pace.paused is None else pace.paused)
         speed = pace.speed if pace.speed and 0 < pace.speed < math.inf else pacer.speed
         if paused != pacer.paused:
-            self._simulation.event(*(("paused", "pause") if paused else ("resumed", "resume")))
+            kind, text = ("paused", "pause") if paused else ("resumed", "resume")
+            self._simulation.event(kind, text)
         if speed != pacer.speed:
             self._simulation.event("speed", f"speed {speed:g}")
         if (paused, speed) != (pacer.paused, pacer.speed):
-            pacer.change(now, paused, speed)
+            pacer.change(paused, speed)
         if pace.step > 0:
             pacer.steps_allowed += pace.step
             self._simulation.event("paused", f"step {pace.step}")
 
-    def _health(self, now: float, over: bool = False) -> control.Health:
+    def _health(self, over: bool = False) -> control.Health:
         simulation, pacer, lateness = self._simulation, self._pacer, self._pacer.lateness
         state: Any = "paused" if pacer.paused else "running"
         return control.Health(
@@ -149,7 +173,7 @@ class ControllerLink:
             simulation.ticks,
             simulation.idle,
             simulation.time,
-            0.0 if pacer.started_at is None else now - pacer.started_at,
+            0.0 if pacer.started_at is None else pacer.now() - pacer.started_at,
             pacer.speed,
             self._rate,
             1 / pacer.period if pacer.real_time else None,
@@ -157,5 +181,5 @@ class ControllerLink:
             lateness.held_rate,
             lateness.milliseconds(),
             self._server.faults,
-            tuple(session.health(now) for session in self._runner.sessions),
+            tuple(session.health() for session in self._runner.sessions),
         )

@@ -15,7 +15,7 @@ _LONGEST_BURST_MICROSECONDS = 500_000
 
 
 class RealtimePriority:
-    """Takes the lowest real-time priority if that is allowed, unless the user has chosen another.
+    """The lowest real-time priority, taken if that is allowed and the user has chosen no other.
 
     Call `review` about twice a second. It gives the priority up for good if the world overuses it.
     """

@@ -1,152 +1,217 @@
-"""One seat's connection: who holds it, what they are owed, and how they are doing."""
+"""One agent's session: who holds the seat, what they have asked for, and what they are owed."""
 
-from collections import deque
-from typing import NamedTuple
-
+from model_node.serving.agent_timing import AgentTiming
+from model_node.serving.clocks import Pacer
+from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.layout import seat_spec
 from model_node.simulation.simulation import Simulation
 from model_node.world.seat import Seat
-from sage_core.agent_messages import Answer, Observation
+from sage_core.agent_messages import Action, Answer, Observation
 from sage_core.control_messages import AgentHealth
 from sage_core.journal import TERMINATED, TRUNCATED
-from sage_core.transport import Peer
+from sage_core.transport import Delivery, Hub, Peer
 
-_MOST_PENDING = 1000
-
-
-class Decision(NamedTuple):
-    """An action on its way to the world. A refused one only lets time pass."""
-
-    due: int
-    seq: int
-    values: dict[str, float]
-    thought: float
-    refused: str | None
-
-
-class Mean:
-    def __init__(self) -> None:
-        self.total, self.count = 0.0, 0
-
-    @property
-    def milliseconds(self) -> float | None:
-        return round(1000 * self.total / self.count, 3) if self.count else None
+_MOST_NEWS_CARRIED = 100
 
 
 class AgentSession:
-    """`episode` is the one that the agent is in, and `heard` its newest request."""
+    """The state of the protocol for one seat. Others read its fields, and only it writes them.
 
-    def __init__(self, seat: Seat, simulation: Simulation) -> None:
-        self.seat, self._simulation = seat, simulation
-        self.agent = simulation.checked.agents[seat.number]
+    An agent is sent one observation for each request, so a slow one never has a backlog. `episode`
+    is the one that it is in, or was in last. A seat that is `barred` can never be taken again.
+    """
+
+    def __init__(self, seat: Seat, simulation: Simulation, pacer: Pacer, hub: Hub) -> None:
+        self.seat, self.agent = seat, simulation.checked.agents[seat.number]
+        self.actions = ActionQueue(simulation, seat, pacer.mode)
+        self.timing = AgentTiming()
         self.peer: Peer | None = None
-        self.streaming = self.wants_episode = self.in_episode = self.barred = False
-        self.heard = self.ack = 0
-        self.episode = -1
-        self.pending: deque[Decision] = deque(maxlen=_MOST_PENDING)
-        self.overridden_until = -1
-        self.pending_reward = self.episode_return = 0.0
-        self.refusal: str | None = None
-        self.last: Observation | None = None
-        self.last_answer: Answer | None = None
-        self.undelivered = False
-        self.observed_at = self.active_at = 0.0
-        timeout = simulation.checked.experiment.timeout
-        self.timeout = timeout.default if timeout else None
-        self.decisions = self.skipped = self.refused = self.dropped = self.joins = 0
-        self.thinking, self.round_trip = Mean(), Mean()
-        self.longest_pause = 0.0
-        self._seated_at: float | None = None
-        self._names_shown = len(seat.slots.appeared)
+        self.barred = False
+        self.episode, self.episode_return = -1, 0.0
+        self.joins = 0
+        limits = simulation.checked.experiment.timeout
+        self.timeout = limits.default if limits else None
+        self._simulation, self._pacer, self._hub = simulation, pacer, hub
+        self._refused_requests = 0
+        self._forget_requests()
 
-    def sit(self, peer: Peer, now: float) -> None:
-        """A new process starts its requests, and its view of the episode, afresh."""
-        self.peer, self.active_at, self._seated_at = peer, now, now
-        self.streaming = self.wants_episode = self.in_episode = self.undelivered = False
-        self.heard = self.ack = 0
-        self.pending_reward, self.last, self.last_answer = 0.0, None, None
-        self.pending.clear()
-        self.joins += 1
+    def _forget_requests(self) -> None:
+        self.wants_episode = self.undelivered = False
+        self._in_episode = self._streaming = self._is_owed = False
+        # The newest request that has come, and the newest that has taken effect.
+        self._heard = self._ack = 0
+        self._pending_reward = 0.0
+        self._refusal: str | None = None
+        self._last: Observation | None = None
+        self._last_answer: Answer | None = None
         self._names_shown = len(self.seat.slots.appeared)
-
-    def time_echo(self, now: float) -> None:
-        """The only round trip of an agent that never waits for an observation."""
-        if self._seated_at is not None:
-            self.round_trip.total += now - self._seated_at
-            self.round_trip.count += 1
-            self._seated_at = None
 
     @property
     def stands_by(self) -> bool:
         """A teacher that has never asked for an episode. The clocks do not wait for it."""
-        return self.agent.teaches is not None and self.last is None and not self.wants_episode
+        return self.agent.teaches is not None and self._last is None and not self.wants_episode
 
-    def observe(self, now: float) -> Observation:
+    @property
+    def is_ready(self) -> bool:
+        """Whether it is here, and waits for an episode."""
+        return self.wants_episode and self.peer is not None
+
+    # The connection.
+
+    def connect(self, peer: Peer) -> None:
+        """A new process starts its requests, and its view of the episode, afresh."""
+        self.peer, self.joins = peer, self.joins + 1
+        self.timing.connected(self._pacer.now())
+        self.actions.clear()
+        self._forget_requests()
+
+    def reconnect(self, peer: Peer) -> None:
+        """The same process is back, and goes on where it was."""
+        self.peer = peer
+
+    def disconnect(self, for_good: bool = False) -> None:
+        self.timing.note_pause(self.silence())
+        self.peer, self.barred = None, for_good
+
+    def silence(self) -> float:
+        """How long the agent has owed the world a word."""
+        is_waiting = self.actions.pending or self.wants_episode or self.peer is None
+        return 0.0 if is_waiting else self._pacer.now() - self.timing.active_at
+
+    # The agent's requests.
+
+    def accept(self, seq: int) -> bool:
+        """Whether a request is new. One that is repeated is answered again, and not carried out."""
+        if seq > self._heard:
+            self._heard = seq
+            self.timing.heard(self._pacer.now(), self.silence())
+            return True
+        if self._last_answer and self._last_answer.ack == seq:
+            self._hub.send(self.peer, self._last_answer)
+        else:
+            self.resend()
+        return False
+
+    def answer(self, answer: Answer) -> None:
+        self._refused_requests += answer.refused is not None
+        self._last_answer = answer
+        self._hub.send(self.peer, answer)
+
+    def count_refusal(self) -> None:
+        self._refused_requests += 1
+
+    def ask_timeout(self, seconds: float) -> None:
+        if limits := self._simulation.checked.experiment.timeout:
+            self.timeout = limits.grant(seconds)
+
+    def stream(self) -> None:
+        """Send an observation every tick. Asked again, send the last one again."""
+        if self._streaming:
+            self.resend()
+        self._streaming = True
+
+    def ask_for_episode(self) -> None:
+        self.actions.clear()
+        self._ack, self.wants_episode = self._heard, True
+        if self._in_episode:
+            self._in_episode, self._pending_reward = False, 0.0
+
+    def act(self, action: Action) -> None:
+        if not self._in_episode or action.episode not in (None, self.episode):
+            self.actions.drop_stale()
+            return
+        pacer = self._pacer
+        measured = self.timing.decided(pacer.now(), action.thought, self._streaming)
+        self.actions.put(action.values, measured * pacer.speed, pacer.into_tick(), action.seq)
+
+    # The world's moves.
+
+    def begin_episode(self) -> None:
+        self.episode_return = 0.0
+
+    def enter_episode(self) -> None:
+        self.wants_episode, self._in_episode = False, True
+        self.episode = self._simulation.world.episode
+        self._show()
+
+    def before_tick(self) -> None:
+        if self.actions.pending and (decision := self.actions.deliver()):
+            self._ack, self._refusal, self._is_owed = decision.seq, decision.refused, True
+
+    def after_tick(self, ended: int) -> None:
+        """An episode's end is shown by `end_episode`."""
+        self.add_reward(self.seat.feedback)
+        if self._in_episode and not ended and (self._streaming or self._is_owed):
+            self._show()
+        self._is_owed = False
+
+    def add_reward(self, reward: float) -> None:
+        self._pending_reward += reward
+        self.episode_return += reward
+
+    def forget_reward(self) -> None:
+        self._pending_reward = 0.0
+
+    def end_episode(self) -> None:
+        if self.actions.pending:
+            self.timing.excuse(self._pacer.now())
+            self.actions.clear()
+        if self._in_episode:
+            self._in_episode = False
+            self._show()
+
+    def resend(self) -> None:
+        if self._last is not None and self.peer is not None:
+            self.undelivered &= self._hub.send(self.peer, self._last) is not Delivery.SENT
+
+    def health(self) -> AgentHealth:
+        actions, timing = self.actions, self.timing
+        return AgentHealth(
+            self.seat.name,
+            self.peer is not None,
+            actions.decisions,
+            timing.skipped_ticks,
+            actions.refused + self._refused_requests,
+            actions.dropped,
+            self.joins,
+            timing.thinking.milliseconds,
+            timing.round_trip.milliseconds,
+            round(max(timing.longest_pause, self.silence()), 3),
+            self._simulation.energy_spent(self.seat.number),
+        )
+
+    def _show(self) -> None:
+        last, seen = self._last, self._observation()
+        self._last, self._pending_reward, self._refusal = seen, 0.0, None
+        self.timing.shown(self._pacer.now(), last, seen)
+        self.undelivered = self.peer is None or self._hub.send(self.peer, seen) is not Delivery.SENT
+
+    def _observation(self) -> Observation:
         """The seat's senses, with all the feedback and news that it has not had yet."""
-        simulation, seat, last = self._simulation, self.seat, self.last
+        simulation, seat, last = self._simulation, self.seat, self._last
         world, ended = simulation.world, simulation.ended
-        news, spec = tuple(seat.news), None
+        reward, news, spec = self._pending_reward, tuple(seat.news), None
         if news:
             seat.news.clear()
         if len(seat.slots.appeared) != self._names_shown:
             self._names_shown = len(seat.slots.appeared)
             spec = seat_spec(simulation.checked, seat, everything=False)
         if last and self.undelivered:
-            self.pending_reward += last.reward
-            news, spec = (*last.news[-100:], *news), spec or last.spec
-        if last and last.episode == world.episode and world.step > last.tick:
-            self.skipped += world.step - last.tick - 1
-        self.last = Observation(
+            reward += last.reward
+            news, spec = (*last.news[-_MOST_NEWS_CARRIED:], *news), spec or last.spec
+        return Observation(
             last.number + 1 if last else 1,
-            self.ack,
+            self._ack,
             world.episode,
             world.step,
             simulation.time,
             seat.sensed,
-            self.pending_reward,
+            reward,
             self.episode_return,
             ended & TERMINATED > 0,
             ended >= TRUNCATED,
-            self.refusal,
+            self._refusal,
             news,
             spec,
             None if seat.image is None else seat.image.tobytes(),
         )
-        self.pending_reward, self.refusal, self.observed_at = 0.0, None, now
-        if last is None or last.ack != self.ack:  # What it was not waiting for ends no pause.
-            self.active_at = now
-        return self.last
-
-    def time_decision(self, own_measure: float | None, now: float) -> float:
-        """The wall time that a decision took. The agent's own figure can only add to ours."""
-        elapsed = now - self.observed_at
-        if own_measure is not None and 0 <= own_measure < 1e6:
-            if not self.streaming:
-                self.round_trip.total += max(0.0, elapsed - own_measure)
-                self.round_trip.count += 1
-            self.thinking.total += own_measure
-            elapsed = max(elapsed, own_measure)
-        else:
-            self.thinking.total += elapsed
-        self.thinking.count += 1
-        return elapsed
-
-    def health(self, now: float) -> AgentHealth:
-        return AgentHealth(
-            self.seat.name,
-            self.peer is not None,
-            self.decisions,
-            self.skipped,
-            self.refused,
-            self.dropped,
-            self.joins,
-            self.thinking.milliseconds,
-            self.round_trip.milliseconds,
-            round(max(self.longest_pause, self.silence(now)), 3),
-            self._simulation.energy_spent(self.seat.number),
-        )
-
-    def silence(self, now: float) -> float:
-        """How long the agent has owed the world a word."""
-        waiting = self.pending or self.wants_episode or self.peer is None
-        return 0.0 if waiting else now - self.active_at

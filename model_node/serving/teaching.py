@@ -21,7 +21,7 @@ def teach(runner: EpisodeRunner, teacher: AgentSession, lesson: Teach) -> None:
         with document.locate():
             simulation.arm(entry, f"teacher {teacher.seat.name}")
         return
-    own = [g for g in runner.learners if grant.students is None or g.seat.name in grant.students]
+    own = [s for s in runner.learners if grant.students is None or s.seat.name in grant.students]
     students = [session for session in own if lesson.student in (None, session.seat.name)]
     if not students:
         raise InputError(f"its students are {in_words(session.seat.name for session in own)}")
@@ -34,25 +34,23 @@ def teach(runner: EpisodeRunner, teacher: AgentSession, lesson: Teach) -> None:
             if refusal := student.seat.refusal(lesson.values):
                 raise InputError(refusal)
     for student in students:
-        said = _GIVE[lesson.act](runner, student, lesson)
+        said = _GIVE[lesson.act](student, lesson)
         simulation.event("taught", f"{teacher.seat.name}: {said}", student.seat.name)
 
 
-def _feedback(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
-    student.pending_reward += lesson.reward
-    student.episode_return += lesson.reward
+def _feedback(student: AgentSession, lesson: Teach) -> str:
+    student.add_reward(lesson.reward)
     return f"feedback {lesson.reward:g}"
 
 
-def _hint(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
+def _hint(student: AgentSession, lesson: Teach) -> str:
     student.seat.news.append(News("hint", lesson.text))
     return f"hint: {lesson.text}"
 
 
-def _demonstrate(runner: EpisodeRunner, student: AgentSession, lesson: Teach) -> str:
+def _demonstrate(student: AgentSession, lesson: Teach) -> str:
     """The teacher's action takes the place of the student's for the next tick."""
-    runner.simulation.act(student.seat, lesson.values)
-    student.overridden_until = runner.simulation.ticks
+    student.actions.override(lesson.values)
     student.seat.news.append(News("demonstration", values=lesson.values))
     return "demonstrates " + in_words(f"{name} = {x:g}" for name, x in lesson.values.items())
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from model_node.engines.engine_set import EngineSet
 from model_node.engines.interface import Engine
 from model_node.interventions import KINDS
 from model_node.interventions.base import Intervention
@@ -12,7 +13,8 @@ from model_node.language.cache import LawsCache
 from model_node.language.compiler import CompiledLaws
 from model_node.language.laws import Laws, SeatedTask
 from model_node.language.lowering import lower
-from model_node.loading.tasks import library_tasks, new_engine, resolve_task
+from model_node.loading.library import library_tasks
+from model_node.loading.tasks import new_engine, resolve_task
 from model_node.simulation.dry_run import DryRun
 from model_node.world.slots import Slots
 from sage_core.errors import ConfigError, KeyPath, suggestion, under
@@ -31,7 +33,8 @@ class CheckedSetup:
         self.setup, self.experiment = setup, setup.experiment
         self.agents = self.experiment.agents
         self.dt = setup.task.spec.dt
-        self.engines: dict[str, Engine] = {}
+        self._unused_engines: dict[str, Engine] | None = self._build_engines()
+        self.has_engines = bool(self._unused_engines)
         self._seated_tasks: dict[str, SeatedTask] = {}
         self.cache = LawsCache()
         by_task = {key: self._check_task(key, task) for key, task in setup.tasks.items()}
@@ -70,37 +73,36 @@ class CheckedSetup:
                     f'a live entry cannot load the task "{choice.name[:60]}"', hint=hint
                 )
             task, _ = resolve_task(choice, self.setup.base)
-            if task.spec.gazebo or task.code:
+            if task.spec.engine or task.code:
                 raise ConfigError(
                     f"{choice.name} has an engine, so only the schedule can switch to it"
                 )
             self._check_task(choice.key, task)
         return self._seated_tasks[choice.key]
 
-    def start(self) -> None:
-        """Do what is slow now, and not within a tick: compile every future, start the engines."""
+    def new_engines(self) -> EngineSet:
+        """Engines that no other simulation has, not yet started."""
+        # Building one can take a while, so the first caller gets those that were checked.
+        built, self._unused_engines = self._unused_engines, None
+        return EngineSet(self._build_engines() if built is None else built)
+
+    def compile(self) -> None:
+        """Compile every version of the laws now, so that no tick has to."""
         for laws in self.versions:
             CompiledLaws.of(laws, tuple(slots.sensor_names for slots in self.slots))
-        for engine in self.engines.values():
-            getattr(engine, "start", lambda: None)()
 
-    def close(self) -> None:
-        for engine in self.engines.values():
-            getattr(engine, "close", lambda: None)()
+    def _build_engines(self) -> dict[str, Engine]:
+        engines = {}
+        for key, task in self.setup.tasks.items():
+            with under("tasks", key):
+                if engine := new_engine(task):
+                    engine.rules = self.setup.rules
+                    engine.check()
+                    engines[key] = engine
+        return engines
 
     def _check_task(self, key: str, task: ResolvedTask) -> Laws:
-        with under("tasks", key):
-            engine = new_engine(task)
-            if task.spec.gazebo:
-                if engine:
-                    raise ConfigError(
-                        "a task has an engine or a Gazebo world, not both", ("gazebo",)
-                    )
-                from model_node.engines.gazebo import GazeboEngine  # rarely needed
-
-                engine = GazeboEngine(task.spec)
-        if engine is not None:
-            self.engines[key] = engine
+        engine = (self._unused_engines or {}).get(key)
         seated = SeatedTask(
             key,
             task.spec,
@@ -108,6 +110,7 @@ class CheckedSetup:
             frozenset(seat for seat, agent in enumerate(self.agents) if agent.teaches),
             tuple(engine.reads) if engine else (),
             tuple(engine.writes) if engine else (),
+            tuple(engine.parameters) if engine else (),
         )
         with self._placed(key, task.spec):
             laws = lower(seated)
@@ -197,4 +200,4 @@ class CheckedSetup:
 
 def validate(setup: Setup) -> None:
     """Raise a ConfigError, for `Sources.locate` to place, if the experiment cannot run."""
-    CheckedSetup(setup).close()
+    CheckedSetup(setup)

@@ -17,7 +17,7 @@ SLACK = 1e-9
 
 
 class Now(NamedTuple):
-    """Its fields are the units of a Moment."""
+    """A point in a run, in each of the units of a Moment."""
 
     episode: int
     tick: int
@@ -53,7 +53,10 @@ class Returns:
 
 
 class Condition:
-    """It does not hold while it is undefined: a variable is missing, or episodes are too few."""
+    """A `when` of the schedule.
+
+    It does not hold while it is undefined: a variable is missing, or episodes are too few.
+    """
 
     def __init__(self, formula: float | str) -> None:
         self._formula = formula

@@ -1,4 +1,4 @@
-"""Try entries on paper, so that a bad one is refused before it can touch the world."""
+"""Try entries on the laws alone, so that a bad one is refused before it can touch the world."""
 
 from model_node.interventions.base import Intervention
 from model_node.language.cache import LawsCache
@@ -14,7 +14,9 @@ def condition_tree(formula: float | str, laws: Laws) -> Node:
 
 
 class DryRun:
-    """An entry passes if it suits the laws as they are, or as any admitted entry would leave them.
+    """A check of entries against the laws, which touches no world.
+
+    An entry passes if it suits the laws as they are, or as any admitted entry would leave them.
 
     Admitting an entry keeps slots for the variables that it makes appear.
     """

@@ -65,7 +65,10 @@ class _Armed:
 
 
 class Scheduler:
-    """`tell(kind, number, text)` is called for all that is fired, undone or refused."""
+    """The armed entries of a run.
+
+    `tell(kind, number, text)` is called for all that is fired, undone or refused.
+    """
 
     def __init__(
         self, checked: CheckedSetup, world: World, tell: Callable[[str, int, str], None]
@@ -88,8 +91,9 @@ class Scheduler:
         if until and until.when is None and now.has_reached(until.unit, until.amount):
             raise ConfigError(f"that {until.unit} has already come", ("until",))
         dry_run = self._checked.dry_run(self._world.laws, self._slots(), self._names)
-        for armed in self._live if entry.at or entry.when is not None else ():
-            if not armed.has_fired:
+        fires_later = entry.at or entry.when is not None
+        for armed in self._live:
+            if fires_later and not armed.has_fired:
                 with suppress(ConfigError):
                     dry_run.admit(self._checked.intervention(armed.entry))
         dry_run.admit(self._checked.intervention(entry))

@@ -1,5 +1,6 @@
 """A whole run as a plain object. Nodes, environments, batches and replay all drive this one."""
 
+import copy
 import warnings
 import zlib
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from operator import attrgetter
 
 import numpy as np
 
+from model_node.engines.engine_set import EngineSet
 from model_node.interventions.settings import settable
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
@@ -26,8 +28,9 @@ _SCORE = attrgetter("score")
 
 
 class Simulation:
-    """Its course is fixed by the seed and the order of the calls that write an Input.
+    """A run: a world, its episodes and its schedule. It starts its engines, so `close` it.
 
+    Its course is fixed by the seed and the order of the calls that write an Input.
     Lines are appended to `journal`, if there is one; actions and frames only if it is `detailed`.
     `over` is why the run has ended, or None. `idle` counts real-time ticks between episodes.
     """
@@ -38,14 +41,17 @@ class Simulation:
         seed: int,
         journal: list[lines.Line] | None = None,
         detailed: bool = False,
+        engines: EngineSet | None = None,
     ) -> None:
         self.checked, self.seed, self.journal, self.detailed = checked, seed, journal, detailed
         self.seats = [
             Seat(number, agent.name, checked.slots[number].copy())
             for number, agent in enumerate(checked.agents)
         ]
+        self.engines = engines or checked.new_engines()
+        self._started = False
         self.world = World(
-            checked.laws, checked.cache, self.seats, checked.engines, seed, checked.dt
+            checked.laws, checked.cache, self.seats, self.engines.by_task, seed, checked.dt
         )
         self.ticks = self.idle = self.episodes_done = self.ended = 0
         self.over: str | None = None
@@ -72,6 +78,24 @@ class Simulation:
 
     def agent_seed(self, seat: int) -> int:
         return derived_seed(self.seed, f"agent/{seat}")
+
+    def start(self) -> None:
+        """Start the engines. The first episode does so, if nobody has before."""
+        self.engines.start()
+        self.world.passed, self._started = (), True
+
+    def close(self) -> None:
+        self._started = False
+        self.engines.close()
+
+    def copy_with(self, engines: EngineSet) -> "Simulation":
+        """A copy that runs on these engines, which must be put in the state that it expects."""
+        shared: dict[int, object] = {id(self.engines): engines}
+        for key, own in self.engines.by_task.items():
+            shared[id(own)] = engines.by_task[key]
+        twin = copy.deepcopy(self, shared)
+        twin._started = False
+        return twin
 
     def arm(self, entry: Entry, source: str = FROM_FILE) -> int:
         """Returns the entry's number. A live entry is checked first, and may be refused."""
@@ -103,6 +127,8 @@ class Simulation:
     def begin_episode(self, state: Mapping[str, float] | None = None) -> None:
         """`state` gives variables their first values, or parameters a new one."""
         world = self.world
+        if not self._started:
+            self.start()
         if self.detailed:
             self._note(lines.Began(self.ticks, self.time, self.idle))
         if self.phase:
@@ -229,24 +255,25 @@ class Simulation:
         world, laws = self.world, self.world.laws
         world.running, self.ended = False, ended
         self._scheduler.returns.add(sum(map(_SCORE, self._learners)) / len(self._learners))
-        for seat in self._learners if self.journal is not None else ():
-            self._note(
-                lines.EpisodeEnd(
-                    self.ticks,
-                    self.time,
-                    world.episode,
-                    seat.name,
-                    seat.score,
-                    world.step,
-                    seat.decisions,
-                    bool(ended & lines.TERMINATED),
-                    seat.last_decision,
-                    self.energy_spent(seat.number),
-                    self.phase,
-                    self._variant,
-                    {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
+        if self.journal is not None:
+            for seat in self._learners:
+                self._note(
+                    lines.EpisodeEnd(
+                        self.ticks,
+                        self.time,
+                        world.episode,
+                        seat.name,
+                        seat.score,
+                        world.step,
+                        seat.decisions,
+                        bool(ended & lines.TERMINATED),
+                        seat.last_decision,
+                        self.energy_spent(seat.number),
+                        self.phase,
+                        self._variant,
+                        {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
+                    )
                 )
-            )
         self.episodes_done += 1
         if self._can_stop:
             self._check_stop()

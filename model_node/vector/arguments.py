@@ -45,8 +45,9 @@ def values_by_world(laws: Laws, given: Mapping[str, Any], count: int, shared: bo
             wanted = f"one value for each of {count} worlds, in the shape {(count, *own)}"
             raise InputError(f'"{name}" needs {wanted}, and has the shape {array.shape}')
         table = np.broadcast_to(array, (count, *own)).reshape(count, -1)
-        for world in np.flatnonzero(~np.isfinite(table).all(axis=1))[:1]:
-            raise InputError(f'"{name}" is not finite in world {world}')
+        finite = np.isfinite(table).all(axis=1)
+        if not finite.all():
+            raise InputError(f'"{name}" is not finite in world {finite.argmin()}')
         values |= dict(zip(scalars, table.T.copy(), strict=True))
     return values
 

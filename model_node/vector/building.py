@@ -24,7 +24,7 @@ MOST_LINES_FOR_NUMBA = 1000
 def split_keywords(
     checked_with: Callable[[dict[str, Any]], CheckedSetup], params: dict[str, Any]
 ) -> tuple[CheckedSetup, dict[str, Any]]:
-    """The plan, and those keywords that give a parameter one value a world."""
+    """The setup, and those keywords that give a parameter one value a world."""
     listed = {n for n, v in params.items() if isinstance(v, list | tuple | range) or np.ndim(v)}
     if not listed:
         return checked_with(params), {}
@@ -32,7 +32,6 @@ def split_keywords(
         probe = checked_with({name: params[name] for name in params if name not in listed})
     except InputError:
         return checked_with(params), {}  # the task cannot do without one of its own lists
-    probe.close()
     own = {n: params[n] for n in params if n in listed and _by_world(probe, n, params[n])}
     shared = {name: params[name] for name in params if name not in own}
     return checked_with(
@@ -56,8 +55,6 @@ def vector_env(
     autoreset_mode: Any,
     render_mode: str | None,
 ) -> CompiledVectorEnv | OneByOneVectorEnv:
-    """The plan only describes the worlds, so any engine that it holds is closed."""
-    checked.close()
     _check(checked, count, target)
     count, mode = int(count), arguments.autoreset_mode(autoreset_mode)
     render_mode = check_render_mode(render_mode)
@@ -71,7 +68,7 @@ def vector_env(
             if target != "auto":
                 advice = 'target="sync" steps the worlds one by one'
                 raise InputError(f"{target} cannot run this, because {reason}; {advice}") from None
-            if not checked.engines:
+            if not checked.has_engines:
                 slowly = "the worlds are stepped one by one, which is slow"
                 warnings.warn(f"{slowly}, because {reason}", stacklevel=3)
         else:

@@ -1,7 +1,8 @@
 """Write each stage of a channel into a kernel. To compile a new kind of stage, add it here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from model_node.vector.code import Code
 from model_node.vector.spans import NotCompilable
@@ -10,9 +11,10 @@ from model_node.world.seat import RewardDelay
 
 
 class Channel:
-    """Stages change the locals in `values`. They first run at `step` 0, and so need no restart.
+    """A channel in a kernel, whose stages change the locals in `values`.
 
-    `longest` is the most ticks in an episode. `primed` is what was carried before the first.
+    They first run at `step` 0, and so need no restart. `longest` is the most ticks in an episode.
+    `primed` is what was carried before the first.
     """
 
     def __init__(
@@ -27,39 +29,16 @@ class Channel:
         self._longest, self._primed = longest, primed
 
     def apply(self, stage: stages.Stage) -> None:
-        code, values, number = self._code, self._values, self._code.number
-        match stage:
-            case noise.Gaussian():
-                self._add_noise(stage)
-            case noise.Dropout():
-                self._lose(stage)
-            case stages.Delay():
-                self._delay(stage)
-            case stages.Quantize():
-                self._quantize(stage)
-            case stages.Sample():
-                for place, _, _ in stage.columns:
-                    self._hold(stage, place, f"{self._step} % {stage.period} != 0")
-            case stages.Invert():
-                for place, _, span in stage.columns:
-                    code.set(values[place], f"{number(sum(span or ()))} - {values[place]}")
-            case stages.Permute():
-                moves = [(code.variable(values[source]), to) for source, to in stage.moves]
-                for value, destination in moves:
-                    code.set(values[destination], value)
-            case stages.Substitute():
-                for place, _, _ in stage.columns:
-                    value, given = values[place], code.variable(values[place])
-                    for old, new in stage.table.items():
-                        code.set(value, f"where({given} == {number(old)}, {number(new)}, {value})")
-            case stages.Lock():
-                for place, fixed in stage.fixed.items():
-                    code.set(values[place], number(fixed))
-            case _:
-                raise NotCompilable(f"the stage {type(stage).__name__} has no vector form")
+        # By exact class: a subclass may do anything, so its parent's form cannot stand for it.
+        write = _FORMS.get(type(stage))
+        if write is None:
+            raise NotCompilable(f"the stage {type(stage).__name__} has no vector form")
+        write(self, stage)
 
     def delay_reward(self, reward_delay: RewardDelay, ended: str) -> None:
         """For a channel that carries the one value of the feedback."""
+        if type(reward_delay) is not RewardDelay:
+            raise NotCompilable(f"{type(reward_delay).__name__} has no vector form")
         code, step, (reward,) = self._code, self._step, self._values
         if reward_delay.mode == "none":
             code.set(reward, code.number(0))
@@ -74,6 +53,32 @@ class Channel:
         held = code.variable(f"where({step} == 0, 0.0, {code.load(column)}) + {reward}")
         code.store(column, f"{held} - {paid}")
         code.set(reward, f"where({ended}, {held}, {paid})")
+
+    def _sample(self, stage: stages.Sample) -> None:
+        for place, _, _ in stage.columns:
+            self._hold(stage, place, f"{self._step} % {stage.period} != 0")
+
+    def _invert(self, stage: stages.Invert) -> None:
+        for place, _, span in stage.columns:
+            value = self._values[place]
+            self._code.set(value, f"{self._code.number(sum(span or ()))} - {value}")
+
+    def _permute(self, stage: stages.Permute) -> None:
+        code, values = self._code, self._values
+        moves = [(code.variable(values[source]), to) for source, to in stage.moves]
+        for value, destination in moves:
+            code.set(values[destination], value)
+
+    def _substitute(self, stage: stages.Substitute) -> None:
+        code, number = self._code, self._code.number
+        for place, _, _ in stage.columns:
+            value, given = self._values[place], code.variable(self._values[place])
+            for old, new in stage.table.items():
+                code.set(value, f"where({given} == {number(old)}, {number(new)}, {value})")
+
+    def _lock(self, stage: stages.Lock) -> None:
+        for place, fixed in stage.fixed.items():
+            self._code.set(self._values[place], self._code.number(fixed))
 
     def _add_noise(self, stage: noise.Gaussian) -> None:
         code, number = self._code, self._code.number
@@ -132,3 +137,20 @@ class Channel:
             if self._primed is not None:
                 old = f"where({step} < {lag}, {code.number(self._primed[place])}, {old})"
             code.set(value, old)
+
+
+_FORMS: dict[type[stages.Stage], Callable[[Channel, Any], None]] = {
+    noise.Gaussian: Channel._add_noise,
+    noise.Uniform: Channel._add_noise,
+    noise.Drifting: Channel._add_noise,
+    noise.Bias: Channel._add_noise,
+    noise.Dropout: Channel._lose,
+    noise.Stuck: Channel._lose,
+    stages.Delay: Channel._delay,
+    stages.Quantize: Channel._quantize,
+    stages.Sample: Channel._sample,
+    stages.Invert: Channel._invert,
+    stages.Permute: Channel._permute,
+    stages.Substitute: Channel._substitute,
+    stages.Lock: Channel._lock,
+}

@@ -46,7 +46,10 @@ Run = Callable[[Mask, bool], int]
 
 
 class Code(ABC):
-    """Arguments and results are source text. None of it comes from a user's file."""
+    """A kernel's source, as it is being written.
+
+    Arguments and results are source text. None of it comes from a user's file.
+    """
 
     def __init__(self, count: int, variables: int, sensors: int) -> None:
         self.count, self.variables, self.sensors = count, variables, sensors

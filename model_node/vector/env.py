@@ -25,7 +25,9 @@ Info = dict[str, Any]
 
 
 class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
-    """World k follows `make` with the seed plus k.
+    """A vector environment that one compiled kernel steps.
+
+    World k follows `make` with the seed plus k.
 
     A bad action is refused in its own world only, and `info["refused"]` says why. After a RunError,
     every world must be reset.
@@ -191,7 +193,9 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         fresh: Info = self._usual_info | {"tick": self._worlds.ticks.copy()}
         fresh |= {"final_obs": final, "_final_obs": ended, "_final_info": ended.copy()}
         fresh["final_info"] = last = self._info_of(ended) | {"tick": info["tick"] * ended}
-        for part, mask in ((last, ended), (fresh, ~ended)) if "refused" in info else ():
+        if "refused" not in info:
+            return fresh
+        for part, mask in ((last, ended), (fresh, ~ended)):
             if (refused := info["_refused"] & mask).any():
                 part |= {"refused": np.where(refused, info["refused"], None), "_refused": refused}
         return fresh

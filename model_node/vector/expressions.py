@@ -15,7 +15,10 @@ _UNDEFINED_WHEN = dict.fromkeys(("sin", "cos", "tan"), "isinf({})") | {
 
 
 class Expression:
-    """`read` gives a name's source, and `owner` is how a fault names the whole expression."""
+    """A writer of one expression into a kernel.
+
+    `read` gives a name's source, and `owner` is how a fault names the whole expression.
+    """
 
     def __init__(self, code: Code, read: Callable[[str], str], owner: str) -> None:
         self._code, self._read, self._owner = code, read, owner
@@ -81,8 +84,9 @@ class Expression:
 
     def _function(self, node: Node, args: Sequence[str]) -> str:
         code, op, x = self._code, node.op, args[0]
-        for arg in args if op in _UNDEFINED_WHEN else ():
-            self._undefined(_UNDEFINED_WHEN[op].format(arg), "math domain error")
+        if op in _UNDEFINED_WHEN:
+            for arg in args:
+                self._undefined(_UNDEFINED_WHEN[op].format(arg), "math domain error")
         match op:
             case "neg":
                 return f"-{x}"

@@ -15,7 +15,9 @@ _SUM_LENGTH = 100
 
 
 class Kernel:
-    """Its attributes are the columns that the environment reads and writes.
+    """The code that starts an episode and makes a tick, for many worlds.
+
+    Its attributes are the columns that the environment reads and writes.
 
     `unpinned` has the value that each parameter goes back to when the schedule lets go of it.
     """
@@ -73,7 +75,7 @@ class Kernel:
         self._compute(order.values)
         self._now |= {name: self._rule(name) for name in order.moved}
         disturbed = self._disturb()
-        # At once, so that the blame does not fall on whatever reads them next.
+        # At once, so that the error does not name whatever reads them next.
         self._check_finite(self._labelled(order.moved), self._labelled(order.values))
 
         code.add("after = step + 1")
@@ -99,14 +101,9 @@ class Kernel:
 
     def _act(self) -> None:
         """An action that does not fit is refused whole, and the last one holds."""
-        code, laws, checked, seat = (
-            self.code,
-            self._laws,
-            self._schedule.checked,
-            self._schedule.seat,
-        )
+        code, laws, seat = self.code, self._laws, self._schedule.seat
         defaults = [law.default for law in laws.manipulables]
-        holds = checked.experiment.clock.idle == "hold"
+        holds = self._schedule.checked.experiment.clock.idle == "hold"
         values = [
             code.load(self._held + place) if holds else code.variable(code.number(default))
             for place, default in enumerate(defaults)
@@ -127,7 +124,7 @@ class Kernel:
         for span in self._spans():
             if meter:
                 cost = sum(cost for name, cost in meter.sensing.items() if name in span.visible)
-                cost += meter.thinking * (checked.agents[0].think or 0.0)
+                cost += meter.thinking * (self._schedule.checked.agents[0].think or 0.0)
                 due = self._now[meter.due]
                 code.set(due, f"where({fits}, {due} + {code.number(cost)}, {due})")
             for stage in span.action:
@@ -179,8 +176,9 @@ class Kernel:
                 value for n, value in zip(names, values, strict=True) if n not in span.visible
             ]
             # Before the stages too, so that none can carry a hidden value into another slot.
-            for value in hidden if span.observation else ():
-                code.set(value, zero)
+            if span.observation:
+                for value in hidden:
+                    code.set(value, zero)
             for stage in span.observation:
                 Channel(code, values, step, self._longest).apply(stage)
             for value in hidden:
@@ -189,7 +187,7 @@ class Kernel:
             code.add(f"{code.cell('sensed', place)} = {value}")
 
     def _spans(self) -> Iterator[Span]:
-        """Each era, with what is written meanwhile confined to the worlds that are in it."""
+        """Each span, with what is written meanwhile confined to the worlds that are in it."""
         spans = self._schedule.spans
         if len(spans) == 1:
             yield spans[0]

@@ -48,6 +48,8 @@ for _function in operations.SHARED:
 
 
 class NumbaCode(Code):
+    """A kernel's source for numba."""
+
     def __init__(self, count: int, variables: int, sensors: int) -> None:
         super().__init__(count, variables, sensors)
         self._fault = self.columns("fault", 2)

@@ -14,7 +14,10 @@ _PARAMETERS = ", ".join([*Worlds._fields, "k", "each", "live"])
 
 
 class NumpyCode(Code):
-    """`k` picks the worlds, `each` is their numbers, and `live` those whose results count."""
+    """A kernel's source for numpy.
+
+    `k` picks the worlds, `each` is their numbers, and `live` those whose results count.
+    """
 
     def __init__(self, count: int, variables: int, sensors: int) -> None:
         super().__init__(count, variables, sensors)

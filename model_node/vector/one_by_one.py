@@ -54,7 +54,7 @@ class _Member(LocalEnv):
 
 
 class OneByOneVectorEnv(SyncVectorEnv):
-    """It takes the same arguments as the compiled form, and gives the same results."""
+    """A vector of ordinary environments, with the compiled form's arguments and results."""
 
     target = "sync"
 
@@ -112,7 +112,7 @@ class OneByOneVectorEnv(SyncVectorEnv):
 
 
 def _own_setup(checked: CheckedSetup, world: int, parameters: Values) -> CheckedSetup:
-    """A plan holds its task's engine, so no two worlds can share one."""
+    """With one world's seed and parameters."""
     setup = checked.setup.changed(seed=checked.experiment.seed + world, stop=Stop())
     spec, laws = setup.task.spec, checked.laws
     variables = dict(spec.variables)

@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass
 
+from model_node.env import local_clock
 from model_node.interventions.settings import settable
+from model_node.simulation.action_queue import ActionTiming
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
 from model_node.simulation.scheduler import Scheduler
@@ -11,7 +13,24 @@ from model_node.world.seat import RewardDelay, Seat
 from model_node.world.slots import as_actuator
 from model_node.world.stages import Stage
 from model_node.world.world import World
-from sage_core.schema.entry import Entry
+from sage_core.schema.entry import Entry, Moment
+
+# What a kernel follows exactly. A key that is added to entries goes to `sync` until it is listed.
+_KNOWN_KEYS = (
+    *("name", "at", "until", "announce", "agents", "undo", "set", "feedback"),
+    *("noise", "discretize", "delay", "invert", "remap", "hide", "reveal", "lock"),
+    *("unlock", "define", "remove", "goal", "task"),
+)
+_KNOWN_OPTIONS = {
+    "noise": ("channel", "variables", "kind", "std", "mean", "probability", "correlation"),
+    "discretize": ("channel", "variables", "bins"),
+    "delay": ("channel", "variables", "ticks", "jitter"),
+    "feedback": ("mode", "delay"),
+}
+_KNOWN_EXPERIMENT_KEYS = (
+    *("version", "description", "task", "seed", "clock", "agents", "stop", "schedule"),
+    *("spare_slots", "energy", "timeout", "record"),
+)
 
 
 class NotCompilable(Exception):
@@ -33,7 +52,7 @@ class Span:
 
 
 class ScheduleSpans:
-    """`world` has the laws that hold in every era. Building one may raise NotCompilable."""
+    """A schedule as spans of episodes, under one set of `laws`. It may raise NotCompilable."""
 
     def __init__(self, checked: CheckedSetup) -> None:
         _check_experiment(checked)
@@ -82,25 +101,35 @@ class ScheduleSpans:
 
 
 def _check_experiment(checked: CheckedSetup) -> None:
-    if checked.engines:
+    if checked.has_engines:
         raise NotCompilable("the task has a Python engine")
-    if checked.experiment.phases:
-        raise NotCompilable("the experiment has phases")
-    if checked.experiment.clock.mode == "charged":
+    for key, value in checked.experiment:
+        if value and key not in _KNOWN_EXPERIMENT_KEYS:
+            raise NotCompilable(f"the experiment has {key}")
+    # A kernel has no action queue.
+    if not ActionTiming(local_clock(checked), checked.agents[0].think, checked.dt).is_immediate:
         raise NotCompilable("the clock is charged")
 
 
 def _beyond_spans(entry: Entry) -> str | None:
-    for key in ("when", "every", "ramp"):
-        if getattr(entry, key) is not None:
-            return f'has "{key}"'
     if entry.announce:
         return "is announced"
-    if entry.at and entry.at.episode is None and entry.at.amount:
+    for key in Entry.model_fields:
+        if key not in _KNOWN_KEYS and getattr(entry, key) is not None:
+            return f'has "{key}"'
+    if entry.kind in _KNOWN_OPTIONS:
+        given = getattr(entry, entry.kind).model_fields_set
+        if unknown := given.difference(_KNOWN_OPTIONS[entry.kind]):
+            return f'has "{min(unknown)}"'
+    if entry.at and entry.at.episode is None and not _is_the_start(entry.at):
         return "starts within an episode"
     if entry.until and entry.until.episode is None:
         return "ends within an episode"
     return None
+
+
+def _is_the_start(moment: Moment) -> bool:
+    return moment.tick == 0 or moment.time == 0
 
 
 def _no_refusal(kind: str, number: int, text: str) -> None:

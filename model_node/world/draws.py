@@ -22,7 +22,10 @@ def draw(z: Any) -> Any:
 
 
 class DrawsAhead:
-    """Short episodes are common, so a block covers the same ticks of the next episodes too."""
+    """Random draws for some streams, made in blocks.
+
+    Short episodes are common, so a block covers the same ticks of the next episodes too.
+    """
 
     def __init__(self, keys: Sequence[int]) -> None:
         rows = max(1, _DRAWS_AT_ONCE // max(1, len(keys)))

@@ -49,7 +49,10 @@ class _Noise(Stage):
 
 
 class Gaussian(_Noise):
-    """The commonest kind, so it draws ahead. A stage sees every tick, which keeps those in step."""
+    """Gaussian noise.
+
+    The commonest kind, so it draws ahead. A stage sees every tick, which keeps those in step.
+    """
 
     def bind(self, columns: Sequence[Column]) -> None:
         super().bind(columns)
@@ -86,7 +89,7 @@ class Gaussian(_Noise):
 
 
 class Uniform(Gaussian):
-    """As wide as gives the stated std."""
+    """Uniform noise, as wide as gives the stated std."""
 
     def apply(self, values: list[float], position: int, step: int) -> None:
         for place, _, key, mean, std in self.rows:
@@ -132,7 +135,7 @@ class Bias(Drifting):
 
 
 class Dropout(_Noise):
-    """A lost value reads 0."""
+    """Lost values, which read 0."""
 
     def _sizes(self, span: tuple[float, float] | None) -> tuple[float, float]:
         return 0.0, self._noise.chance
@@ -150,7 +153,7 @@ class Dropout(_Noise):
 
 
 class Stuck(Dropout):
-    """A lost value repeats the one before."""
+    """Lost values, which repeat the one before."""
 
     def apply(self, values: list[float], position: int, step: int) -> None:
         for place, name, key, _, chance in self.rows:

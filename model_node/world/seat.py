@@ -44,7 +44,10 @@ class RewardDelay:
 
 
 class Seat:
-    """`reward` is the last tick's true reward, and `feedback` what the agent is told of it."""
+    """One agent's slot in the world, with its sense and feedback channels.
+
+    `reward` is the last tick's true reward, and `feedback` what the agent is told of it.
+    """
 
     def __init__(self, number: int, name: str, slots: Slots) -> None:
         self.number, self.name, self.slots = number, name, slots

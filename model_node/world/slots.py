@@ -14,7 +14,10 @@ def as_actuator(law: Law) -> Actuator:
 
 @dataclass
 class Slots:
-    """A sensor slot of None is spare. `appeared` are the names that the agent has been shown."""
+    """The places in a seat's observation and action.
+
+    A sensor slot of None is spare. `appeared` are the names that the agent has been shown.
+    """
 
     sensors: list[Sensor | None] = field(default_factory=list)
     actuators: list[Actuator] = field(default_factory=list)

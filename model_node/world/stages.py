@@ -13,13 +13,18 @@ Picture = NDArray[np.uint8]
 
 
 class Column(NamedTuple):
+    """One value of a channel: its place there, and its variable's name and range."""
+
     place: int
     name: str
     range: tuple[float, float] | None
 
 
 class Stage:
-    """`position` is the tick's place in every random stream. `strength` is how far a ramp is."""
+    """One link of a channel.
+
+    `position` is the tick's place in every random stream. `strength` is how far a ramp is.
+    """
 
     strength = 1.0
     columns: Sequence[Column] = ()
@@ -55,13 +60,15 @@ class Sample(Stage):
 
 
 class Invert(Stage):
+    """A stage that mirrors each value within its range."""
+
     def apply(self, values: list[float], position: int, step: int) -> None:
         for place, _, span in self.columns:
             values[place] = (span[0] + span[1] if span else 0.0) - values[place]
 
 
 class Permute(Stage):
-    """`destinations` says to which name each name's value goes."""
+    """A stage that moves each name's value to the name that `destinations` gives."""
 
     def __init__(self, destinations: Mapping[str, str]) -> None:
         self._destinations = destinations
@@ -79,7 +86,7 @@ class Permute(Stage):
 
 
 class Substitute(Stage):
-    """Turn each of an actuator's choices into another."""
+    """A stage that turns each of an actuator's choices into another."""
 
     def __init__(self, table: Mapping[float, float]) -> None:
         self.table = table
@@ -90,7 +97,7 @@ class Substitute(Stage):
 
 
 class Lock(Stage):
-    """Hold locked actuators at these values."""
+    """A stage that holds locked actuators at fixed values."""
 
     def __init__(self, fixed: Mapping[int, float]) -> None:
         self.fixed = fixed
@@ -101,7 +108,7 @@ class Lock(Stage):
 
 
 class Quantize(Stage):
-    """To the centre of one of `bins` equal parts of the range; beyond it, to the nearest."""
+    """A stage that gives the centre of the nearest of `bins` equal parts of the range."""
 
     def __init__(self, bins: int) -> None:
         self.bins = bins

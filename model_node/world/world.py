@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Container, Mapping, Sequence
+from itertools import zip_longest
 from typing import Protocol
 
 from model_node.engines.interface import Engine
@@ -29,7 +30,10 @@ class Change(Protocol):
 
 
 class World:
-    """The laws and channels are always rebuilt from `changes`, so any one can be taken away."""
+    """A task's state, with its sense and actuator channels.
+
+    The laws and channels are always rebuilt from `changes`, so any one can be taken away.
+    """
 
     def __init__(
         self,
@@ -61,6 +65,8 @@ class World:
         self.held = [law.default for law in laws.manipulables]
         # Actions on slots whose variables are not manipulable yet, in case they become so.
         self.early: dict[str, float] = {}
+        # The values of its parameters that the engine was last given.
+        self.passed: tuple[float, ...] = ()
         self._load(laws)
         self._install_changes()
 
@@ -126,6 +132,16 @@ class World:
                 self.state[self.laws.index[name]] = value
             elif law:
                 self._at_start[name] = value
+        if self.running and not self.laws.engine_writes.isdisjoint(values):
+            self.refresh_senses()
+
+    def pass_parameters(self, values: tuple[float, ...]) -> None:
+        """Tell the engine of those that have changed since it was last told."""
+        assert self.engine
+        names = self.laws.seated.engine_parameters
+        pairs = zip_longest(names, values, self.passed)
+        self.engine.set_parameters({name: new for name, new, old in pairs if new != old})
+        self.passed = values
 
     def override(self, parameters: Mapping[str, float]) -> None:
         self.overrides = {**parameters}
@@ -176,6 +192,7 @@ class World:
         self.compiled = CompiledLaws.of(laws, tuple(seat.slots.sensor_names for seat in self.seats))
         self.keys = [stream_key(self.seed, stream) for stream in self.compiled.streams]
         self.engine = self.engines.get(laws.seated.key)
+        self.passed = ()
         self.defaults = [law.default for law in laws.manipulables]
         self.max_steps = laws.task.max_steps or NEVER
 

@@ -39,7 +39,9 @@ RUNTIME: dict[str, Any] = {name: getattr(math, name) for name in _FROM_MATH.spli
 
 
 class Writer:
-    """`names` gives the source for each name, and `draw` that of a stream's number in (0, 1).
+    """A writer of expressions as Python source.
+
+    `names` gives the source for each name, and `draw` that of a stream's number in (0, 1).
 
     `known` gives the source for trees that have been computed already.
     """

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 
 class Node(NamedTuple):
-    """`op` says what `value` and `args` mean.
+    """One operation of an expression, with its operands.
+
+    `op` says what `value` and `args` mean.
 
     number, name      `value` is the float, or the name
     chain, compare    `value` has the operator between each pair of `args`

@@ -94,6 +94,8 @@ class Ending(Moment):
 
 
 class Noise(Record):
+    """Noise on a channel."""
+
     channel: Channel = "observation"
     variables: Names | None = None
     kind: Annotated[
@@ -126,12 +128,16 @@ class Noise(Record):
 
 
 class Discretize(Record):
+    """Rounding of a channel's values to bins."""
+
     channel: Channel = "observation"
     variables: Names | None = None
     bins: PositiveCount
 
 
 class Delay(Record):
+    """A delay on a channel, in ticks."""
+
     channel: Literal["observation", "action"] = "observation"
     variables: Names | None = None
     ticks: Ticks
@@ -139,6 +145,8 @@ class Delay(Record):
 
 
 class Feedback(Record):
+    """When the agent is told its reward."""
+
     mode: Literal["dense", "episode", "none", "delayed"] = "delayed"
     delay: Ticks = 0
 
@@ -161,6 +169,8 @@ class Feedback(Record):
 
 
 class NewGoal(Record):
+    """A new reward, a new ending, or both."""
+
     reward: Formula | None = None
     terminate: Formula | None = None
 

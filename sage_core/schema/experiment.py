@@ -30,6 +30,8 @@ Schedule = Annotated[tuple[Entry, ...], BeforeValidator(listed)]
 
 
 class Clock(Record):
+    """The clock that a run keeps."""
+
     mode: ClockMode = "realtime"
     speed: Positive = 1.0
     idle: Literal["hold", "default"] = "hold"
@@ -43,7 +45,7 @@ class Clock(Record):
 
 
 class Stop(Record):
-    """The run ends at the first of these. `seconds` is simulated time."""
+    """The limits of a run, which ends at the first. `seconds` is simulated time."""
 
     episodes: PositiveCount | None = None
     ticks: PositiveCount | None = None
@@ -56,7 +58,7 @@ class Stop(Record):
 
 
 class Teaching(Record):
-    """Whom a teacher teaches (by default every learner), and what it may do."""
+    """A teacher's students (by default every learner), and what it may do."""
 
     students: Names | None = None
     may: Annotated[tuple[Grant, ...], BeforeValidator(listed)] = ("feedback", "hint")
@@ -84,6 +86,8 @@ Command = Annotated[
 
 
 class Agent(Role):
+    """An agent of an experiment: what runs it, and its part in the world."""
+
     name: Annotated[Text, AfterValidator(_agent_name)] = "agent"
     use: str | None = None
     params: dict[str, Any] = {}
@@ -190,7 +194,9 @@ class Experiment(Record):
                 raise ConfigError(
                     f'two agents are called "{agent.name}"', ("agents", index, "name")
                 )
-            for student in (agent.teaches.students or ()) if agent.teaches else ():
+            if agent.teaches is None:
+                continue
+            for student in agent.teaches.students or ():
                 if student not in learners:
                     path = ("agents", index, "teaches", "students")
                     hint = suggestion(student, learners, "The learners are")

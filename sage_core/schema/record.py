@@ -19,6 +19,8 @@ _EXPECTED = {
 
 
 class Record(BaseModel):
+    """A checked part of a user's file."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
     # The JSON types that `from_shorthand` takes, so that editors accept them too.
     shorthand_types: ClassVar[tuple[str, ...]] = ()

@@ -22,11 +22,11 @@ from sage_core.schema.fields import (
     Text,
     Version,
 )
-from sage_core.schema.gazebo import Gazebo
 from sage_core.schema.record import Record, only_one
 from sage_core.schema.scene import Scene
 
 MAX_VARIABLES = 20_000
+ENGINE_SHORTHAND = "gazebo"
 
 
 class Manipulable(Record):
@@ -49,14 +49,14 @@ class Manipulable(Record):
 
 
 class Timer(Record):
-    """Seconds left: `duration` after each tick on which `start` holds, then down to 0."""
+    """A countdown in seconds: `duration` after each tick on which `start` holds, then to 0."""
 
     start: Formula
     duration: Interval
 
 
 class Variable(Record):
-    """A bare number is a parameter."""
+    """A variable of a task. A bare number is a parameter."""
 
     parameter: Numbers | None = None
     init: Formulas | None = None
@@ -110,7 +110,7 @@ class Variable(Record):
 
 
 class Goal(Record):
-    """Pays `weight` once an episode, when `when` holds after its prerequisites and in time."""
+    """A payment of `weight`, once an episode, when `when` holds in time and after `after`."""
 
     when: Formula
     weight: Number = 1.0
@@ -119,7 +119,7 @@ class Goal(Record):
 
 
 class Energy(Record):
-    """What acting (a tick), sensing (a decision) and thinking (a second) cost."""
+    """The costs of acting (per tick), sensing (per decision) and thinking (per second)."""
 
     budget: Positive | None = None
     action: Formula = 0.0
@@ -156,7 +156,7 @@ class Task(Record):
     description: Text = ""
     dimensions: Names = ()
     dt: PositiveSeconds = 0.02
-    variables: Variables
+    variables: Variables = {}
     reward: Formula = 0.0
     terminate: Formula = 0.0
     truncate: Formula = 0.0
@@ -166,4 +166,25 @@ class Task(Record):
     roles: dict[Name, Role] = {}
     facts: dict[str, float | str] = {}
     scene: Scene | None = None
-    gazebo: Gazebo | None = None
+    engine: dict[str, Any] | None = None
+
+    @classmethod
+    def from_shorthand(cls, data: Any) -> Any:
+        """`gazebo: {...}` is short for `engine: {name: gazebo, ...}`."""
+        if not isinstance(data, dict) or ENGINE_SHORTHAND not in data:
+            return data
+        data = dict(data)
+        options = data.pop(ENGINE_SHORTHAND)
+        if options is None:
+            return data
+        if not isinstance(options, dict):
+            raise ConfigError("this must be a mapping of keys to values", (ENGINE_SHORTHAND,))
+        if data.get("engine") is not None:
+            raise ConfigError("a task has one engine, not two", (ENGINE_SHORTHAND,), on_key=True)
+        return data | {"engine": options | {"name": ENGINE_SHORTHAND}}
+
+    @model_validator(mode="after")
+    def _has_variables(self) -> "Task":
+        if "variables" not in self.model_fields_set and self.engine is None:
+            raise ConfigError('"variables" is missing', ("variables",))
+        return self

@@ -14,7 +14,7 @@ from typing import Any
 
 from agent_sdk.loading import load_agent, run_agent
 from model_node.env import AgentEnv, armed_simulation, observe
-from model_node.simulation.action_queue import ticks_missed
+from model_node.simulation.action_queue import ActionTiming, whole_ticks
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import ConfigError, InputError, RunOver
@@ -44,8 +44,8 @@ class ProgramSubject:
     def play(self, session: AnytimeSession) -> ExerciseResult:
         """The next exercise. If the agent crashes, that is a RunError."""
         exercise = session.next_exercise()
-        with closing(CheckedSetup(exercise.setup)) as checked:
-            simulation = armed_simulation(checked, exercise.setup.experiment.seed)
+        checked = CheckedSetup(exercise.setup)
+        with closing(armed_simulation(checked, exercise.setup.experiment.seed)) as simulation:
             env = _TimedEnv(simulation, exercise, self._agent.think)
             run_agent(self._function, env, copy.deepcopy(self._agent.params))
         return session.finish(exercise, env.rewards, env.ticks_used * checked.dt)
@@ -56,8 +56,8 @@ class _TimedEnv(AgentEnv):
         super().__init__(simulation)
         self.rewards = array("d")
         self.ticks_used = 0
-        self._dt, self._declared = simulation.checked.dt, think
-        self._ticks_allowed = ticks_missed(exercise.seconds, self._dt)
+        self._timing = ActionTiming("charged", think, simulation.checked.dt)
+        self._ticks_allowed = whole_ticks(exercise.seconds, simulation.checked.dt)
         self._answered_at = 0.0
 
     def reset(
@@ -87,7 +87,7 @@ class _TimedEnv(AgentEnv):
         if not self._world.running:
             return
         measured = time.perf_counter() - self._answered_at
-        ticks = 1 + ticks_missed(measured if self._declared is None else self._declared, self._dt)
+        ticks = 1 + self._timing.charge(measured)[1]
         if self._simulation.over or self.ticks_used + ticks > self._ticks_allowed:
             self._simulation.over = "the exercise's time is up"
             raise RunOver(self._simulation.over)

@@ -13,7 +13,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from agent_sdk.loading import named_agents
-from model_node.loading.tasks import find_task
+from model_node.loading.library import find_task
 from sage_core.errors import ConfigError
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from model_node.loading.experiments import Sources, load, resolve
-from model_node.loading.tasks import library_tasks
+from model_node.loading.library import library_tasks
 from model_node.simulation.checked_setup import CheckedSetup, validate
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, in_words, suggestion, under
@@ -55,8 +55,7 @@ class Conditions:
         self.suite, self._document, self._folder = load_suite(suite)
         self.ticks = choices.ticks or self.suite.ticks
         self._base = _base(self.suite, self._document, self._folder, choices.task)
-        with closing(CheckedSetup(self._base)) as checked:
-            self._laws = checked.laws
+        self._laws = CheckedSetup(self._base).laws
         self.task, self.dt = self._base.task.spec.name, self._base.task.spec.dt
         self.doses: dict[str, tuple[float, ...]] = {}
         self.novelties: list[str] = []

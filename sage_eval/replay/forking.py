@@ -1,7 +1,8 @@
 """A new run that shares a recording's past."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 
+from model_node.node import Prelude
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import InputError
 from sage_core.schema.entry import Entry
@@ -12,7 +13,7 @@ from sage_eval.replay.replay import Replay
 
 def fork(
     replay: Replay, tick: int, agents: Sequence[Agent], schedule: Setup | None
-) -> tuple[Setup, Callable[[Simulation], None], Sequence[Entry]]:
+) -> tuple[Setup, Prelude, Sequence[Entry]]:
     """The fork's setup, the prelude that replays its past, and the entries that it then arms.
 
     The entries of `schedule` replace whatever had not fired by `tick`.
@@ -28,8 +29,8 @@ def fork(
     if schedule:
         setup = setup.model_copy(update={"tasks": schedule.tasks | old.tasks})
 
-    def prelude(simulation: Simulation) -> None:
-        replay.run_until(simulation, tick)
+    def prelude(simulation: Simulation) -> Iterator[None]:
+        yield from replay.run_until(simulation, tick)
         if schedule:
             simulation.disarm()
         simulation.event("forked", f"forked from {replay.recording.path.parent.name}")

@@ -25,6 +25,8 @@ _BROKEN = (InputError, RunError, struct.error, ValueError, KeyError, IndexError,
 
 @dataclass(frozen=True)
 class Difference:
+    """The first place where a replay differs from its recording."""
+
     tick: int
     what: str
 
@@ -33,7 +35,10 @@ class Difference:
 
 
 class Replay:
-    """After `lines` has run out, `difference` is the first one found, or None."""
+    """A recorded run, simulated again.
+
+    After `lines` has run out, `difference` is the first one found, or None.
+    """
 
     def __init__(self, where: Path) -> None:
         self.recording = Recording(where)
@@ -46,8 +51,8 @@ class Replay:
         made: list[journal.Line] = []
         encoder = topics.Encoder([agent.name for agent in self.setup.experiment.agents])
         expected: deque[topics.Message] = deque()
-        with closing(CheckedSetup(self.setup)) as checked:
-            simulation = Simulation(checked, self.setup.experiment.seed, made, detailed=True)
+        checked, seed = CheckedSetup(self.setup), self.setup.experiment.seed
+        with closing(Simulation(checked, seed, made, detailed=True)) as simulation:
             for message in self.recording.messages():
                 try:
                     _feed(simulation, message, self.recording.line(message))
@@ -65,7 +70,7 @@ class Replay:
                 yield from made
                 made.clear()
 
-    def run_until(self, simulation: Simulation, tick: int) -> None:
+    def run_until(self, simulation: Simulation, tick: int) -> Iterator[None]:
         """Bring another simulation of this run to `tick`, short of the actions taken there."""
         for message in self.recording.messages():
             line = self.recording.line(message)
@@ -73,6 +78,7 @@ class Replay:
             if simulation.ticks >= tick and moves_on:
                 return
             _feed(simulation, message, line)
+            yield
 
 
 def _feed(

@@ -1,7 +1,6 @@
 """sage-sim check"""
 
 import json
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,8 @@ def command(file: str, graph: Path | None, properties: bool, as_json: bool) -> N
         return
     setup, sources = load(file)
     journal: list[Line] = []
-    with sources.locate(), closing(CheckedSetup(setup)) as checked:
+    with sources.locate():
+        checked = CheckedSetup(setup)
         check_agents(setup)
         Simulation(checked, setup.experiment.seed, journal)
     layout = next(line for line in journal if isinstance(line, Layout))

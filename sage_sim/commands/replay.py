@@ -20,8 +20,8 @@ from sage_eval.in_process import check_fits_one_process
 from sage_eval.payoffs import journal_payoffs
 from sage_eval.replay import Replay
 from sage_eval.replay.export import export_csv
+from sage_eval.replay.feed import ReplayFeed
 from sage_eval.replay.forking import fork
-from sage_eval.replay.showing import Showing
 from sage_sim import launcher, options
 
 
@@ -73,7 +73,7 @@ def command(
     elif view:
         from view_node import node
 
-        node.serve(Showing(replay, speed or 1.0), StopSignal())
+        node.serve(ReplayFeed(replay, speed or 1.0), StopSignal())
     if table:
         export_csv(replay, table)
     result: dict[str, Any] = {}

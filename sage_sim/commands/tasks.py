@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
+from model_node.engines import TASK_PREFIXES
 from model_node.loading.experiments import load
-from model_node.loading.tasks import GYMNASIUM, library_tasks, task_function, yaml_file
+from model_node.loading.library import library_tasks, task_function, yaml_file
 from sage_core.errors import InputError
 from sage_sim import options
 from sage_sim.registration import gymnasium_id
@@ -34,7 +35,9 @@ class _Listing:
 @options.json_option
 def command(as_json: bool) -> None:
     """List the library's tasks, with their parameters and the dimensions that they test."""
-    listings = [_listing(name, where) for name, where in sorted(library_tasks().items())]
+    families = {f"{prefix}:ID": where for prefix, where in TASK_PREFIXES.items()}
+    known = sorted((library_tasks() | families).items())
+    listings = [_listing(name, where, name in families) for name, where in known]
     if as_json:
         click.echo(json.dumps({"tasks": [asdict(each) for each in listings]}, default=str))
         return
@@ -46,9 +49,9 @@ def command(as_json: bool) -> None:
         _detail("unavailable", each.unavailable)
 
 
-def _listing(name: str, where: Path | str) -> _Listing:
+def _listing(name: str, where: Path | str, is_family: bool) -> _Listing:
     """One broken or missing package must not hide the other tasks."""
-    listing = _Listing("gym:ID" if name == GYMNASIUM else name)
+    listing = _Listing(name)
     is_yaml = yaml_file(where) is not None
     try:
         if not is_yaml:
@@ -59,7 +62,7 @@ def _listing(name: str, where: Path | str) -> _Listing:
                 for each in inspect.signature(function).parameters.values()
                 if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)
             }
-        if name == GYMNASIUM:
+        if is_family:
             return listing
         listing.gymnasium_id = gymnasium_id(name)
         spec = load(name)[0].task.spec

@@ -27,7 +27,10 @@ class Habit:
 
 @dataclass(frozen=True)
 class Reaction:
-    """Rules rewrite the object's view, and the actions left in the result are its next moves."""
+    """A behaviour made of rewriting rules.
+
+    Rules rewrite the object's view, and the actions left in the result are its next moves.
+    """
 
     space: Space
     rules: Sequence[Rule]

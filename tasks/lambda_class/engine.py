@@ -9,7 +9,10 @@ from lambda_class.space import Space
 
 
 class LambdaEngine:
-    """Places and traces live in the task's variables, so interventions can set them."""
+    """The engine of a Λ environment.
+
+    Places and traces live in the task's variables, so interventions can set them.
+    """
 
     def __init__(
         self, space: Space, pattern: Sequence[int], others: Sequence[Behaviour], privileged: bool

@@ -18,6 +18,8 @@ class NeverStops(Invalid):
 
 
 class Rule(NamedTuple):
+    """One string-rewriting rule."""
+
     left: str
     right: str
     final: bool = False

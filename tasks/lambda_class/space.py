@@ -13,7 +13,9 @@ _ARROW_OR_BAR = re.compile(r"(\++|-+)([a-z])|\|")
 
 @dataclass(frozen=True)
 class Space:
-    """Action `a` leads from `cell` to `arrows[cell][a]`, and is written `letters[a]`.
+    """A directed graph of cells.
+
+    Action `a` leads from `cell` to `arrows[cell][a]`, and is written `letters[a]`.
 
     Action 0 stays.
     """

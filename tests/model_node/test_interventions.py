@@ -263,7 +263,7 @@ def test_the_schedules_rewrites_are_compiled_before_the_first_tick(tmp_path, mon
     checked = CheckedSetup(
         load(write(tmp_path / "both.yaml", f"{{task: {task}, schedule: {schedule}}}"))[0]
     )
-    checked.start()
+    checked.compile()
     monkeypatch.delattr("model_node.language.cache.lower")
     monkeypatch.delattr("model_node.language.compiler._Source")
     env = AgentEnv(armed_simulation(checked, 0))

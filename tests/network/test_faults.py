@@ -10,7 +10,10 @@ import pytest
 from support import eventually, sage
 
 from agent_sdk import InputError
-from model_node.serving import ration
+from model_node.serving.clocks import Pacer
+from model_node.serving.rate_limiter import RateLimiter
+from sage_core.schema.experiment import Clock
+from simulated import SimulatedTime
 
 PAIR = """
 task: counter.yaml
@@ -144,17 +147,22 @@ def test_a_flood_of_actions_is_reported_and_takes_one_decision_a_tick(world):
     assert summary["agents"]["bad"]["dropped"] >= 1000
 
 
-def test_a_floods_excess_waits_for_the_next_tick_and_a_normal_load_never_does(monkeypatch):
-    rests = []
-    monkeypatch.setattr(ration, "time", SimpleNamespace(sleep=rests.append))
-    reading = ration.Ration()
+def test_a_floods_excess_waits_for_the_next_tick_and_a_normal_load_never_does():
+    time = SimulatedTime(1.0)
+    pacer = Pacer(Clock(), 0.01, time)
+    pacer.start()
+    limiter = RateLimiter(pacer)
     for message in range(3000):
-        reading.spend(message % 100, now=1.0, next_tick=1.01)
-    assert not rests
-    while not rests:
-        reading.spend("flooder", now=1.002, next_tick=1.01)
-    reading.spend("flooder", now=1.01, next_tick=1.02)
-    assert rests == [pytest.approx(0.008)]
+        limiter.count(message % 100)
+    assert time.seconds == 1.0
+    time.seconds = 1.002
+    while time.seconds == 1.002:
+        limiter.count("flooder")
+    assert time.seconds == pytest.approx(1.01)
+    time.seconds = 1.011
+    pacer.ticking()
+    limiter.count("flooder")
+    assert time.seconds == 1.011
 
 
 def test_chatter_cannot_flood_the_recording(world):

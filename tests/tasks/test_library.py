@@ -7,7 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from model_node.loading.experiments import Sources, load, resolve
-from model_node.loading.tasks import library_tasks
+from model_node.loading.library import library_tasks
 from model_node.simulation.checked_setup import validate
 from sage_core.schema.experiment import Experiment
 from sage_eval.replay import Replay

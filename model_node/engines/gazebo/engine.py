@@ -5,54 +5,65 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from model_node.engines.gazebo.installation import gazebo_python
+from model_node.engines.gazebo.options import Gazebo, Joint
 from model_node.engines.gazebo.process import GazeboProcess
 from model_node.engines.gazebo.sdf import SdfWorld
+from model_node.engines.interface import Engine
 from sage_core.errors import ConfigError, InputError, RunError, under
 from sage_core.expressions.checker import no_such_variable
-from sage_core.schema.gazebo import Gazebo, Joint
 from sage_core.schema.task import Task
 
 
-class GazeboEngine:
-    """Building one only checks the task. Gazebo starts with `start`, or at the first reset.
+class GazeboEngine(Engine):
+    """A Gazebo server, in a process of its own, that moves the variables of some joints.
 
-    A joint's variables are read as well as written. One that is not as Gazebo left it (after an
-    init, a `set` or dynamics noise) is imposed on the joint before the next tick.
+    Those are read as well as written. One that is not as Gazebo left it (after an init, a `set` or
+    dynamics noise) is imposed on the joint before the next tick.
     """
 
-    def __init__(self, task: Task) -> None:
-        gazebo = task.gazebo
-        assert gazebo and gazebo.sdf is not None
-        with under("gazebo"):
-            self._world = SdfWorld(gazebo.sdf, gazebo.world)
-            self._steps = self._world.steps_in(task.dt)
-            self._world.check_joints(gazebo.joints)
-            self.writes = _moved_variables(gazebo, task)
-        forces = [joint.force for joint in gazebo.joints.values() if joint.force]
+    Options = Gazebo
+    cannot = {
+        "snapshot": "a Gazebo world cannot be saved or copied. "
+        "Record the run, and fork the recording.",
+        "run on trial": "Gazebo takes seconds to start",
+    }
+
+    def __init__(self, options: Gazebo, task: Task) -> None:
+        assert options.sdf is not None
+        self._options, self._joints = options, options.joints
+        self._world = SdfWorld(options.sdf, options.world)
+        self._steps = self._world.steps_in(task.dt)
+        self._world.check_joints(options.joints)
+        self.writes = _moved_variables(options, task)
+        forces = [joint.force for joint in options.joints.values() if joint.force]
         self.reads = list(dict.fromkeys([*self.writes, *forces]))
-        self._joints = gazebo.joints
-        self._folder = Path(gazebo.world).parent if gazebo.world else None
-        self._python = gazebo_python()
-        self._process: GazeboProcess | None = None
         self._as_left: dict[str | None, float] = {}
 
-    def start(self) -> GazeboProcess:
-        if self._process is None:
-            process = GazeboProcess(self._python, self._folder)
-            process.load(self._world.unpaced_text(), list(self._joints))
-            self._process = process
-        return self._process
+    @classmethod
+    def from_options(cls, options: Gazebo, task: Task, folder: Path) -> "GazeboEngine":
+        return cls(options.loaded(folder), task)
+
+    def describe(self) -> dict[str, Any]:
+        return {"engine": self._options.plain()}
+
+    def check(self) -> None:
+        gazebo_python()
+
+    def start(self) -> None:
+        folder = Path(self._options.world).parent if self._options.world else None
+        self._process = GazeboProcess(gazebo_python(), folder)
+        self._process.load(self._world.unpaced_text(), list(self._joints))
 
     def reset(self, seed: int, /, *values: float) -> Sequence[float]:
         """All of the world is rewound, so no episode depends on the one before."""
-        self.start().ask({"reset": True})
+        self._process.ask({"reset": True})
         self._as_left = {}
         return values[: len(self.writes)]
 
     def step(self, /, *values: float) -> Sequence[float]:
         given: dict[str | None, float] = dict(zip(self.reads, values, strict=True))
         commands = [self._command(joint, given) for joint in self._joints.values()]
-        readings = self.start().ask({"steps": self._steps, "commands": commands})
+        readings = self._process.ask({"steps": self._steps, "commands": commands})
         for (name, joint), reading in zip(self._joints.items(), readings, strict=True):
             if not reading:
                 raise RunError(f'the joint "{name}" is no longer in the world')
@@ -60,14 +71,10 @@ class GazeboEngine:
         return [self._as_left[name] for name in self.writes]
 
     def close(self) -> None:
-        if self._process:
-            self._process.close()
-            self._process = None
+        self._process.close()
 
     def __reduce_ex__(self, protocol: Any) -> NoReturn:
-        raise InputError(
-            "a Gazebo world cannot be saved or copied. Record the run, and fork the recording."
-        )
+        raise InputError(self.cannot["snapshot"])
 
     def _command(self, joint: Joint, given: dict[str | None, float]) -> list[float | None]:
         imposed = [

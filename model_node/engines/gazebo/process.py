@@ -22,7 +22,7 @@ _LOG_BYTES, _LOG_LINES = 64_000, 4
 
 
 class GazeboProcess:
-    """`folder` is where the world's own meshes and models are looked for."""
+    """A running worker. `folder` is where the world's own meshes and models are looked for."""
 
     def __init__(self, python: Path, folder: Path | None) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed with the process)

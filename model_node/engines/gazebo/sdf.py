@@ -13,7 +13,7 @@ _MOST_STEPS = 100_000
 
 
 class SdfWorld:
-    """ConfigErrors have paths within the task's `gazebo` key."""
+    """A parsed SDF world. Its errors have paths within the task's `engine` key."""
 
     def __init__(self, text: str, file: str | None) -> None:
         self._file, self._key = file or "the SDF", "world" if file else "sdf"

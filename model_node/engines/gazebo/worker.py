@@ -26,10 +26,14 @@ _MOST_RESET_STEPS = 20
 
 
 class Failure(Exception):
+    """An error that the worker reports in its reply."""
+
     pass
 
 
 class Stepper:
+    """A Gazebo server that moves only when it is told to."""
+
     def __init__(self, sdf: str, joint_names: Sequence[str]) -> None:
         from gz import common, sim
 

@@ -1,7 +1,7 @@
-"""A task's `gazebo` key: an SDF world, and the variables that stand for its joints."""
+"""The keys under a Gazebo task's `engine`: an SDF world, and the variables of its joints."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field, model_validator
 
@@ -13,7 +13,7 @@ _MOST_BYTES = 20_000_000
 
 
 class Joint(Record):
-    """Gazebo moves `position` and `velocity`. `force` (or torque) is applied through each tick."""
+    """A joint's variables. Gazebo moves two; `force` (or torque) is applied through each tick."""
 
     position: Name | None = None
     velocity: Name | None = None
@@ -27,8 +27,9 @@ class Joint(Record):
 
 
 class Gazebo(Record):
-    """`world` is a path from the task's file, and `sdf` its text. A joint is MODEL::JOINT."""
+    """A Gazebo world: its path from the task's file, or its `sdf` text. A joint is MODEL::JOINT."""
 
+    name: Literal["gazebo"] = "gazebo"
     world: Text | None = None
     sdf: str | None = None
     joints: Annotated[dict[str, Joint], Field(min_length=1)]
@@ -41,7 +42,7 @@ class Gazebo(Record):
 
     def loaded(self, folder: Path) -> "Gazebo":
         """With the world's text, so that a recording of the task stands alone."""
-        if self.world is None:
+        if self.world is None or (self.sdf is not None and Path(self.world).is_absolute()):
             return self
         path = folder / Path(self.world).expanduser()
         try:

@@ -10,8 +10,8 @@ from sage_core.summary import Summary
 from sage_eval.replay.replay import Replay
 
 
-class Showing:
-    """Plays a recording to a view, at `speed` times its simulated time."""
+class ReplayFeed:
+    """A recording as a view's feed, at `speed` times its simulated time."""
 
     dead = False
 

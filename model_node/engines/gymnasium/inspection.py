@@ -1,0 +1,130 @@
+"""Open a Gymnasium environment once, to find out what it is as a task."""
+
+import keyword
+import math
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from model_node.engines.gymnasium.opening import (
+    constructor_keywords,
+    find_spec,
+    open_env,
+    seconds_a_step,
+)
+from model_node.engines.gymnasium.spaces import actuator_variables, is_image, sensor_variables
+from sage_core.errors import ConfigError
+from sage_core.schema.fields import BUILT_IN_NAMES
+from sage_core.schema.record import shown
+from sage_core.user_code import check_parameter_names
+
+OUTCOMES = ("env_reward", "env_terminated", "env_truncated")
+_PROBE_STEPS = 5
+
+
+class Inspection:
+    """An environment's variables, and how to open it again.
+
+    `options` are keywords of its constructor, or values for its attributes. `attributes` gives the
+    attribute behind each parameter. With `own_state`, the observation is the environment's `state`.
+    """
+
+    def __init__(
+        self,
+        env_id: str,
+        options: Mapping[str, Any],
+        names: Sequence[str] | None,
+        other_options: Sequence[str],
+    ) -> None:
+        self.spec = find_spec(env_id)
+        named, takes_any = constructor_keywords(self.spec)
+        self.keywords = {key: options[key] for key in options if takes_any or key in named}
+        with closing(open_env(self.spec, self.keywords)) as env:
+            self.actuators = _named("action", actuator_variables(env.action_space), None)
+            self.sensors = _sensors(env.observation_space, names)
+            constants, self.own_state = probe(env)
+            self.dt = seconds_a_step(env)
+        if clash := self.sensors.keys() & {*self.actuators, *OUTCOMES}:
+            raise ConfigError(f'the name "{min(clash)}" is taken', ("params", "names"))
+        taken = {*BUILT_IN_NAMES, *keyword.kwlist, *self.actuators, *self.sensors, *OUTCOMES}
+        self.attributes = {f"attribute_{n}" if n in taken else n: n for n in constants}
+        self.as_built = {name: constants[attribute] for name, attribute in self.attributes.items()}
+        self._given = {key: value for key, value in options.items() if key not in self.keywords}
+        known = sorted({*self.attributes, *named, *other_options})
+        check_parameter_names(self._given, known, self.spec.id)
+        for name, value in self._given.items():
+            if isinstance(value, bool) or not isinstance(value, int | float):
+                cause = f'"{name}" must be a number, not {shown(value)}'
+                raise ConfigError(cause, ("params", name))
+
+    def task_keys(self) -> dict[str, Any]:
+        reward, terminated, truncated = OUTCOMES
+        parameters = self.as_built | self._given
+        return {
+            "name": f"gym:{self.spec.id}",
+            "description": f"Gymnasium's {self.spec.id}.",
+            "dt": self.dt,
+            "max_steps": self.spec.max_episode_steps,
+            "variables": self.actuators | self.sensors | dict.fromkeys(OUTCOMES) | parameters,
+            "reward": reward,
+            "terminate": terminated,
+            "truncate": truncated,
+        }
+
+
+def _sensors(space: gymnasium.Space[Any], names: Sequence[str] | None) -> dict[str, Any]:
+    if is_image(space):
+        return {"image": {"image": space.shape, "observable": True}}
+    return _named("obs", sensor_variables(space), names)
+
+
+def _named(stem: str, parts: list[dict[str, Any]], names: Sequence[str] | None) -> dict[str, Any]:
+    if names is None:
+        names = [stem] if len(parts) == 1 else [f"{stem}{n}" for n in range(len(parts))]
+    if len(set(names)) != len(names) or len(names) != len(parts):
+        cause = f"the observation has {len(parts)} numbers, so it needs as many different names"
+        raise ConfigError(cause, ("params", "names"))
+    return dict(zip(names, parts, strict=True))
+
+
+def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, float]:
+    return {
+        name: float(value)
+        for name, value in vars(env.unwrapped).items()
+        if isinstance(value, int | float | np.floating) and not isinstance(value, bool)
+        if name.isidentifier() and not name.startswith("_") and math.isfinite(value)
+    }
+
+
+def probe(env: gymnasium.Env[Any, Any]) -> tuple[dict[str, float], bool]:
+    """The attributes that a few steps leave alone, and whether `state` is what is observed."""
+    constants, bare = _numbers(env), env.unwrapped
+    own_state = isinstance(env.observation_space, gymnasium.spaces.Box)
+    # An Atari game has nothing to set, and takes a tenth of a second to reset.
+    if hasattr(bare, "ale") or not (constants or hasattr(bare, "state")):
+        return {}, False
+    env.action_space.seed(0)
+    observation, ended = env.reset(seed=0)[0], False
+    for _ in range(_PROBE_STEPS):
+        constants = {
+            name: value for name, value in _numbers(env).items() if constants.get(name) == value
+        }
+        own_state = own_state and _same(getattr(bare, "state", None), observation)
+        if ended:
+            break
+        observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
+        ended = terminated or truncated
+    return constants, own_state
+
+
+def _same(state: Any, observation: np.ndarray) -> bool:
+    try:
+        vector = np.asarray(state, float)
+    except (TypeError, ValueError):
+        return False
+    return (
+        vector.ndim == 1 and vector.shape == observation.shape and np.allclose(vector, observation)
+    )

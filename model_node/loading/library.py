@@ -1,0 +1,55 @@
+"""Find tasks by name or path: those that ship, those of other packages, and users' files."""
+
+import os
+from collections.abc import Callable
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from model_node.engines import TASK_PREFIXES
+from sage_core.errors import ConfigError, suggestion
+from sage_core.installed import data_folder
+from sage_core.user_code import load_function
+
+
+def library_tasks() -> dict[str, Path | str]:
+    """Each name's YAML or Python file, or the `module:function` that another package registered."""
+    plugged = {point.name: point.value for point in entry_points(group="sage_sim.tasks")}
+    return plugged | shipped_tasks()
+
+
+def shipped_tasks() -> dict[str, Path | str]:
+    files = sorted(data_folder("tasks").glob("[!_]*.*"))
+    return {
+        file.stem.replace("_", "-").removesuffix("-env"): file
+        for file in files
+        if file.suffix in (".yaml", ".py")
+    }
+
+
+def find_task(name: str, folder: Path) -> Path | str:
+    """Where a task is. A name with a suffix or a slash is a path, from `folder`."""
+    if (prefix := name.partition(":")[0]) in TASK_PREFIXES:
+        return TASK_PREFIXES[prefix]
+    if found := shipped_tasks().get(name) or library_tasks().get(name):
+        return found
+    path = folder / os.path.expanduser(name) if "\0" not in name else folder
+    try:
+        if path.exists() and not path.is_dir():
+            return path
+    except OSError as error:
+        raise ConfigError(f"cannot read {name[:60]}: {error.strerror}") from None
+    if Path(name).suffix in (".yaml", ".yml", ".py", ".json") or "/" in name:
+        raise ConfigError(f"there is no file {path}")
+    names = [*library_tasks(), *(f"{prefix}:ID" for prefix in TASK_PREFIXES)]
+    raise ConfigError(f'there is no task "{name}"', hint=suggestion(name, names, "The library has"))
+
+
+def yaml_file(where: Path | str) -> Path | None:
+    """The file of what `find_task` found, unless that is Python."""
+    return where if isinstance(where, Path) and where.suffix != ".py" else None
+
+
+def task_function(where: Path | str) -> Callable[..., Any]:
+    """The function of a Python task: it takes the parameters, and returns a task file's keys."""
+    return load_function(f"{where}:task" if isinstance(where, Path) else where)
