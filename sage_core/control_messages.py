@@ -88,6 +88,7 @@ class Verdict(_Message, frozen=True):
     tick: int = 0
     episode: int = 0
     pending: bool = False
+    number: int | None = None
 
 
 class Pace(_Message, frozen=True):

@@ -88,6 +88,7 @@ class VariableInfo(Struct, frozen=True):
     range: tuple[float, float] | None
     unit: str
     causes: tuple[str, ...]
+    engine_owned: bool = False
 
 
 class SeatLayout(Struct, frozen=True):
@@ -116,6 +117,7 @@ class Layout(_Line, frozen=True):
     locked: tuple[str, ...]
     inverted: tuple[str, ...]
     scene: dict[str, Any] | None
+    description: str = ""
 
 
 class Event(_Line, frozen=True):

@@ -9,7 +9,7 @@ from sage_core.journal import EpisodeEnd, Event, Line
 class Trouble(Struct):
     """Counts of what makes a score less than it seems, over one run or several.
 
-    `actions` is all that the agents sent, and is no trouble itself. `missed_rates` and `crashes`
+    `actions` is all that the agents sent, and is no trouble itself. The last three
     count runs, and are set by whoever knows how a run ended.
     """
 
@@ -22,6 +22,7 @@ class Trouble(Struct):
     entries_without_effect: int = 0
     missed_rates: int = 0
     crashes: int = 0
+    early_exits: int = 0
 
     def __bool__(self) -> bool:
         return any(astuple(self)[1:])
@@ -52,6 +53,7 @@ class Trouble(Struct):
             (self.entries_without_effect, "entry", "entries", "had no effect"),
             (self.missed_rates, "run", "runs", "missed the real-time rate"),
             (self.crashes, "run", "runs", "crashed"),
+            (self.early_exits, "run", "runs", "left early by an agent"),
         ]
         return [
             f"{count:,} {one if count == 1 else many} {what}"

@@ -14,7 +14,6 @@ from controller_node.summary_builder import blank_summary
 from controller_node.supervisor import Supervisor
 from controller_node.threads import NodeThread
 from model_node import node as model
-from model_node.simulation.simulation import Simulation
 from sage_core.errors import InputError
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent

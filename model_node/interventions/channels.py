@@ -1,6 +1,6 @@
 """Interventions that put a stage into the observation, action or dynamics channel."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from model_node.interventions.base import Intervention, manipulables
@@ -29,6 +29,11 @@ class _InChannel(Intervention):
     def needs_range(self) -> bool:
         return False
 
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
+        """By scalar name. They stand in for the variables' own, in this entry alone."""
+        return getattr(getattr(self.entry, self.entry.kind), "ranges", {})
+
     def new_stage(self, world: World, stream: str) -> Stage:
         raise NotImplementedError
 
@@ -36,11 +41,15 @@ class _InChannel(Intervention):
         channel, names = self.channel(laws), self.names()
         with under("variables"):
             scalars = _members(laws, slots, channel, names)
+        with under("ranges"):
+            for scalar in self.ranges:
+                laws.law(scalar)
         if not self.needs_range():
             return
         for scalar in scalars:
-            if scalar in laws.variables and laws.variables[scalar].range is None:
-                hint = "Give it one, or name only the variables that have one."
+            law = laws.variables.get(scalar)
+            if law and law.range is None and scalar not in self.ranges:
+                hint = "Give it one under ranges, or name only the variables that have one."
                 cause = f'this needs a range, and "{scalar}" has none'
                 raise ConfigError(cause, ("variables",), scalar, hint)
 
@@ -69,6 +78,7 @@ class _InChannel(Intervention):
     ) -> Stage:
         if seat not in self._stages:
             self._stages[seat] = self.new_stage(world, f"{self.stream}/{seat}")
+        columns = [c._replace(range=self.ranges.get(c.name, c.range)) for c in columns]
         self._stages[seat].bind([c for c in columns if chosen is None or c.name in chosen])
         return self._stages[seat]
 

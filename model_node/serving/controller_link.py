@@ -4,11 +4,13 @@ import math
 import os
 from typing import Any
 
+from msgspec.structs import replace
+
 from model_node.serving.agent_server import AgentServer
 from model_node.serving.episode_runner import EpisodeRunner
 from sage_core import control_messages as control
 from sage_core.errors import InputError
-from sage_core.journal import Event, Line
+from sage_core.journal import Event
 from sage_core.phrases import describe
 from sage_core.schema.entry import Entry
 from sage_core.setup import read_entry
@@ -94,8 +96,7 @@ class ControllerLink:
             self._link.send(control.Journal(simulation.time, journal[:]))
             self._sent, self._time_sent = self._sent + 1, simulation.time
             if self._requests:
-                for line in journal:
-                    self._give_verdict(line)
+                self._give_verdicts([line for line in journal if isinstance(line, Event)])
             journal.clear()
         if now - self._health_at >= _HEALTH_SECONDS:
             clock_ticks = simulation.ticks + simulation.idle
@@ -141,13 +142,27 @@ class ControllerLink:
         later = at is not None and not simulation.now.has_reached(at.unit, at.amount)
         pending = later or entry.when is not None or pacer.paused or pacer.started_at is None
         text = describe(entry)
-        self._link.send(control.Verdict(request.request, "armed", text, tick, episode, pending))
+        verdict = control.Verdict(request.request, "armed", text, tick, episode, pending, number)
+        self._link.send(verdict)
 
-    def _give_verdict(self, line: Line) -> None:
-        if isinstance(line, Event) and line.number in self._requests and line.kind != "undone":
-            request = self._requests.pop(line.number or 0)
-            status: Any = line.kind
-            self._link.send(control.Verdict(request, status, line.text, line.tick, line.episode))
+    def _give_verdicts(self, events: list[Event]) -> None:
+        """An entry may fire, and then at once be taken back or be found to have no effect."""
+        verdicts: dict[int, control.Verdict] = {}
+        for event in events:
+            number = event.number
+            if number is None or number not in self._requests:
+                continue
+            if event.kind == "no effect" and number in verdicts:
+                verdicts[number] = replace(verdicts[number], text=event.text)
+            elif event.kind == "refused" or (event.kind == "fired" and number not in verdicts):
+                status: Any = event.kind
+                when = event.tick, event.episode
+                verdicts[number] = control.Verdict(
+                    self._requests[number], status, event.text, *when
+                )
+        for number, verdict in verdicts.items():
+            del self._requests[number]
+            self._link.send(verdict)
 
     def _set_pace(self, pace: control.Pace) -> None:
         pacer = self._pacer

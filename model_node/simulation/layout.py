@@ -48,9 +48,9 @@ def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float)
         law = laws.variables[name]
         kind = "manipulable" if law.manipulable else "value" if law.kind == "outcome" else law.kind
         read = engine_reads if name in laws.engine_writes else causes(law.rule)
-        return VariableInfo(name, kind, law.range, law.unit, read)
+        return VariableInfo(name, kind, law.range, law.unit, read, name in engine_owned)
 
-    engine_reads = tuple(laws.engine_reads)
+    engine_reads, engine_owned = tuple(laws.engine_reads), laws.engine_owned
     seats = tuple(
         SeatLayout(
             seat_spec(checked, seat, True),
@@ -74,4 +74,5 @@ def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float)
         tuple(sorted(world.locked)),
         tuple(sorted(world.inverted)),
         laws.task.scene.plain() if laws.task.scene else None,
+        laws.task.description,
     )

@@ -24,6 +24,7 @@ from sage_core.schema.fields import (
     PositiveSeconds,
     Seconds,
     Size,
+    Span,
     Text,
     number,
 )
@@ -106,6 +107,7 @@ class Noise(Record):
     mean: Amount = Size(0.0)
     probability: Amount | None = None
     correlation: PositiveSeconds = 1.0
+    ranges: dict[str, Span] = {}
 
     @model_validator(mode="after")
     def _has_strength(self) -> "Noise":
@@ -133,6 +135,7 @@ class Discretize(Record):
     channel: Channel = "observation"
     variables: Names | None = None
     bins: PositiveCount
+    ranges: dict[str, Span] = {}
 
 
 class Delay(Record):

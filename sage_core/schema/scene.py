@@ -150,8 +150,10 @@ class Scene(Picture):
     A player sees the picture under `seats` (by role, or `any`), else the world's, in either case
     drawn from that seat's senses alone. `assume` stands in for variables that it cannot sense.
     `keys` gives the actions that each key sends. Without `show_score` it sees no running total.
+    `goal` is what it is told to do, in place of the task's description.
     """
 
+    goal: Text = ""
     show_score: bool = True
     seats: dict[str, Picture] = {}
     assume: dict[str, Numbers] = {}

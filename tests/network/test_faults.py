@@ -3,17 +3,16 @@
 import random
 import socket
 import time
-from types import SimpleNamespace
 
 import msgspec
 import pytest
+from simulated import SimulatedTime
 from support import eventually, sage
 
 from agent_sdk import InputError
 from model_node.serving.clocks import Pacer
 from model_node.serving.rate_limiter import RateLimiter
 from sage_core.schema.experiment import Clock
-from simulated import SimulatedTime
 
 PAIR = """
 task: counter.yaml
