@@ -57,6 +57,8 @@ class ControlRouter:
             self._model.request_stop(message)
         elif isinstance(message, control.Detach):
             self._broadcaster.detach(peer)
+        elif isinstance(message, control.Health):
+            self._hub.send(peer, control.Stop("failed", "the Controller is that of another run"))
 
     def announce_end(self, ended: control.Ended) -> None:
         if self._bridge:
@@ -83,9 +85,12 @@ class ControlRouter:
     def _take_from_model(self, message: object) -> None:
         self._model.heard()
         if isinstance(message, control.Journal):
-            self._writer.write(message.lines)
+            if not self._model.accept(message):
+                return
+            if self._writer.write_rows(message):
+                self._model.confirm(message)
+            self._writer.record(message)
             self._broadcaster.relay(message)
-            self._model.count_journal()
         elif isinstance(message, control.Health):
             self._note_health(message)
         elif isinstance(message, control.Verdict):

@@ -1,11 +1,18 @@
 """The Controller's side of its talk with the Model: start it, stop it, and notice its death."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from sage_core.control_messages import Detach, Finished, FromController, Heartbeat, Start, Stop
+from sage_core.control_messages import (
+    Detach,
+    Finished,
+    FromController,
+    Heartbeat,
+    Journal,
+    Start,
+    Stop,
+)
 from sage_core.ending import LOST_SECONDS, MODEL_LOST, SILENCE_SECONDS, is_cut_short, prevailing
-from sage_core.schema.entry import Entry
 from sage_core.timeout import Timeout
 from sage_core.transport import Delivery, Hub, Peer
 
@@ -15,15 +22,13 @@ _JOURNALS_A_RECEIPT = 4
 class ModelLink:
     """The link to the Model. `peer` is None until that has attached, `outcome` until the end."""
 
-    def __init__(
-        self, hub: Hub, schedule: Sequence[Entry], clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, hub: Hub, start: Start, clock: Callable[[], float] = time.monotonic) -> None:
         self.peer: Peer | None = None
         self.outcome: Stop | None = None
         self._hub = hub
-        self._start = Start([entry.plain() for entry in schedule])
+        self._start = start
         self._early: list[FromController] = []
-        self._written = 0
+        self._received = self._written = 0
         self._lost = Timeout(LOST_SECONDS, clock)
         self._silence = Timeout(SILENCE_SECONDS, clock)
         self._stop: Stop | None = None
@@ -47,15 +52,22 @@ class ModelLink:
         self._lost.restart()
         self._silence.restart()
 
-    def count_journal(self) -> None:
-        """A fast world waits for these receipts, so that it cannot bury the Controller."""
-        self._written += 1
-        if self._written % _JOURNALS_A_RECEIPT == 0:
+    def accept(self, journal: Journal) -> bool:
+        """Whether it is the next one. After a lost one, the Model sends the rest again."""
+        is_next = journal.number == self._received + 1
+        self._received += is_next
+        return is_next
+
+    def confirm(self, journal: Journal) -> None:
+        """A fast world waits for these receipts, and so does one that cannot write its rows."""
+        self._written = journal.number
+        if not journal.rows_written or self._written % _JOURNALS_A_RECEIPT == 0:
             self.send(Heartbeat(self._written))
 
     def finish(self, finished: Finished) -> None:
-        self.send(Detach())
-        self.outcome = Stop(finished.status, finished.reason)
+        if finished.journals == self._received:
+            self.send(Detach())
+            self.outcome = Stop(finished.status, finished.reason)
 
     def request_stop(self, stop: Stop) -> None:
         stop = prevailing(self._stop, stop)

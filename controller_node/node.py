@@ -13,7 +13,8 @@ from controller_node.model_link import ModelLink
 from controller_node.run_writer import RunWriter
 from controller_node.summary_builder import blank_summary
 from controller_node.view_broadcaster import ViewBroadcaster
-from sage_core.control_messages import Ended
+from sage_core.control_messages import Ended, Start
+from sage_core.episode_rows import identity_of
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
@@ -44,7 +45,9 @@ def serve(
         blank.pids |= json.loads(os.environ.get(run_folder.PIDS_VARIABLE, "{}"))
         blank.pids["controller"] = os.getpid()
         writer = RunWriter(folder, setup, blank, hub.address)
-        model = ModelLink(hub, setup.experiment.schedule if schedule is None else schedule)
+        entries = setup.experiment.schedule if schedule is None else schedule
+        identity = identity_of(folder / run_folder.EPISODES) or ""
+        model = ModelLink(hub, Start([entry.plain() for entry in entries], str(folder), identity))
         broadcaster = ViewBroadcaster(hub, setup, folder, views)
         router = ControlRouter(hub, model, broadcaster, writer, bridge)
 

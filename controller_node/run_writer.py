@@ -11,10 +11,11 @@ from msgspec.structs import astuple
 from controller_node import run_folder
 from controller_node.recording.writer import Recorder
 from controller_node.summary_builder import SummaryBuilder
-from sage_core.control_messages import Stop
+from sage_core.control_messages import Journal, Stop
+from sage_core.ending import AGENTS_FINISHED
 from sage_core.episode_rows import EpisodeFile
 from sage_core.episode_totals import match_rows
-from sage_core.journal import EpisodeEnd, Event, Line
+from sage_core.journal import EpisodeEnd, Event
 from sage_core.setup import Setup
 from sage_core.summary import Summary, write_summary
 
@@ -29,7 +30,7 @@ class RunWriter:
     def __init__(self, folder: Path, setup: Setup, blank: Summary, control_address: str) -> None:
         self.failure: Stop | None = None
         self.summary = SummaryBuilder(blank)
-        self._folder = folder
+        self._folder, self._has_end = folder, setup.experiment.has_end
         self._saved_at, self._has_new_rows = -math.inf, False
         self._recorder: Recorder | None = None
         self._episodes: EpisodeFile | None = None
@@ -42,18 +43,26 @@ class RunWriter:
             with suppress(OSError):
                 run_folder.reserve_space(folder)
 
-    def write(self, lines: list[Line]) -> None:
-        if self.failure or self._episodes is None:
-            return
-        notable = [line for line in lines if type(line) is EpisodeEnd or type(line) is Event]
-        with self._noting_failure():
-            if ends := [line for line in notable if isinstance(line, EpisodeEnd)]:
+    def write_rows(self, journal: Journal) -> bool:
+        """Returns whether the journal's rows are all on disk."""
+        notable = [
+            line for line in journal.lines if type(line) is EpisodeEnd or type(line) is Event
+        ]
+        ends = [line for line in notable if isinstance(line, EpisodeEnd)]
+        if ends and not journal.rows_written and self._episodes and not self.failure:
+            with self._noting_failure():
                 self._episodes.write(ends)
-                self._has_new_rows = True
-            for line in notable:
-                self.summary.add(line)
-            if self._recorder:
-                self._recorder.write(lines)
+        if self.failure and not journal.rows_written:
+            return False
+        for line in notable:
+            self.summary.add(line)
+        self._has_new_rows |= bool(ends)
+        return True
+
+    def record(self, journal: Journal) -> None:
+        if self._recorder:
+            with self._noting_failure():
+                self._recorder.write(journal.lines)
 
     def save(self) -> None:
         """Bring the recording and the summary up to date on disk, if either is due."""
@@ -74,6 +83,7 @@ class RunWriter:
             self._episodes.close()
         run_folder.remove_live_files(self._folder)
         summary = self.summary.current()
+        summary.trouble.early_exits = int(outcome == AGENTS_FINISHED and self._has_end)
         match_rows(summary, self._folder)
         with self._noting_failure():
             summary.end(*astuple(self.failure or outcome))

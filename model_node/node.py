@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from model_node.serving.agent_server import AgentServer
 from model_node.serving.clocks import Pacer
-from model_node.serving.controller_link import ControllerLink
+from model_node.serving.controller_link import ControllerLink, EpisodeNotStored
 from model_node.serving.episode_runner import EpisodeRunner
 from model_node.serving.priority import RealtimePriority
 from model_node.simulation.checked_setup import CheckedSetup
@@ -47,9 +47,10 @@ class ModelNode:
     """One run of the Model, over connections that are open."""
 
     def __init__(self, runner: EpisodeRunner, link: Link, stop_signal: StopSignal) -> None:
-        self._runner, self._simulation, self._stop_signal = runner, runner.simulation, stop_signal
+        self._runner, self._simulation = runner, runner.simulation
         self._server = AgentServer(runner)
-        self._controller = ControllerLink(link, runner, self._server)
+        self._controller = ControllerLink(link, runner, self._server, stop_signal)
+        runner.store_episode = self._controller.store_episode
         self._priority: RealtimePriority | None = None
         self._next_check = 0.0
 
@@ -70,7 +71,7 @@ class ModelNode:
             simulation.checked.compile()
             simulation.start()
             while not controller.wait_for_start(0.1):
-                if stop := self._stop_request():
+                if stop := controller.stop:
                     return stop
             if prelude is not None:
                 self._replay(prelude)
@@ -79,15 +80,16 @@ class ModelNode:
                 self._priority = RealtimePriority()
                 self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
             stop = self._loop()
+        except EpisodeNotStored as error:
+            stop = error.stop
         except RunError as error:
             stop = Stop("failed", f"{error} (tick {simulation.ticks + 1} of the run)")
         finally:
             if self._priority:
                 self._priority.give_up()
-        controller.finish(stop)
-        self._server.close(stop.reason, stop.status == "failed")
-        controller.wait_for_receipt()
-        return stop
+        finished = controller.finish(stop)
+        self._server.close(finished.reason, finished.status == "failed")
+        return controller.wait_for_receipt(finished)
 
     def _loop(self) -> Stop:
         runner, server, controller = self._runner, self._server, self._controller
@@ -102,8 +104,9 @@ class ModelNode:
             else:
                 server.receive(until=min(pacer.deadline, controller.next_report))
             if pacer.now() >= controller.next_report:
+                runner.notice_stall()
                 controller.exchange()
-                if stop := self._check() or self._stop_request():
+                if stop := self._check() or controller.stop:
                     return stop
         return Stop("complete", simulation.over)
 
@@ -126,10 +129,7 @@ class ModelNode:
         for _ in prelude(self._simulation):
             if self._runner.pacer.now() >= controller.next_report:
                 controller.exchange()
-            while controller.backed_up and not self._stop_request():
+            while controller.backed_up and not controller.stop:
                 controller.listen(0.1)
-            if self._stop_request():
+            if controller.stop:
                 return
-
-    def _stop_request(self) -> Stop | None:
-        return self._controller.stop or self._stop_signal.stop

@@ -22,10 +22,16 @@ class Attach(_Message, frozen=True):
 
 
 class Journal(_Message, frozen=True):
-    """The next lines of the world's journal. A view gets only a sample of the frames."""
+    """The next lines of the world's journal. A view gets only a sample of the frames.
+
+    The Model gives each a `number`, from 1, and sends it again if no receipt comes. With
+    `rows_written`, the Model has put its episodes into episodes.csv already.
+    """
 
     time: float
     lines: list[Line]
+    number: int = 0
+    rows_written: bool = False
 
 
 class AgentHealth(Struct, frozen=True):
@@ -64,11 +70,12 @@ class Health(_Message, frozen=True):
 
 
 class Finished(_Message, frozen=True):
-    """The Model's last message. `status` is complete, interrupted or failed."""
+    """The Model's last message, which follows so many `journals`. It is repeated until Detach."""
 
     status: str
     reason: str
     health: Health
+    journals: int = 0
 
 
 class Inject(_Message, frozen=True):
@@ -107,9 +114,14 @@ class Stop(_Message, frozen=True):
 
 
 class Start(_Message, frozen=True):
-    """To the Model: arm this schedule, and begin."""
+    """To the Model: arm this schedule, and begin.
+
+    A Model that finds an episodes.csv of this `identity` in `folder` appends the rows itself.
+    """
 
     schedule: list[dict[str, Any]]
+    folder: str = ""
+    identity: str = ""
 
 
 class History(_Message, frozen=True):
@@ -129,9 +141,9 @@ class History(_Message, frozen=True):
 
 
 class Heartbeat(_Message, frozen=True):
-    """From the Controller at least twice a second, so that silence means that it has died.
+    """From the Controller at least twice a second.
 
-    `written` is how many Journals it has dealt with, so that a fast world cannot bury it.
+    `written` is its receipt for so many Journals: their rows are on disk.
     """
 
     written: int = 0

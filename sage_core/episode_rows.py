@@ -89,6 +89,15 @@ class EpisodeFile:
             raise
 
 
+def identity_of(path: Path) -> str | None:
+    """What tells this file from one with the same path on another machine."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return f"{status.st_dev}/{status.st_ino}/{status.st_ctime_ns}"
+
+
 def count_episodes(path: Path) -> int:
     """In a run's file, from the number in its last whole row."""
     with path.open("rb") as file:

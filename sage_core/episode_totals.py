@@ -48,6 +48,7 @@ class EpisodeTotals:
             entries_without_effect=summary.trouble.entries_without_effect,
             missed_rates=summary.trouble.missed_rates,
             crashes=summary.trouble.crashes,
+            early_exits=summary.trouble.early_exits,
         )
         # The Model's last report of these may be older than the last row.
         if last:

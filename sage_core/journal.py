@@ -124,7 +124,7 @@ class Event(_Line, frozen=True):
     """Something that happened, in words.
 
     `kind` is fired, undone, refused or no effect for the entry with that `number`; otherwise one
-    of phase, paused, resumed, speed, joined, left, fault, novelty, timeout and taught.
+    of phase, paused, resumed, speed, joined, left, fault, novelty, timeout, stalled and taught.
     """
 
     episode: int

@@ -33,6 +33,7 @@ class AgentServer:
     def receive(self, until: float) -> None:
         """Serve one message, if it comes by then."""
         if received := self._hub.receive(until - self._pacer.now()):
+            self._runner.notice_stall()
             self._take(*received)
 
     def receive_waiting(self) -> None:

@@ -27,6 +27,7 @@ class AgentTiming:
         self.thinking, self.round_trip = RunningMean(), RunningMean()
         self.longest_pause = self.active_at = self._observed_at = 0.0
         self.skipped_ticks = 0
+        self._left_out = 0.0
         self._connected_at: float | None = None
 
     def connected(self, now: float) -> None:
@@ -50,8 +51,15 @@ class AgentTiming:
         """The silence until now was not the agent's doing."""
         self.active_at = now
 
+    def leave_out(self, seconds: float, now: float) -> None:
+        """The last so many seconds are neither silence nor thought."""
+        self.active_at = min(now, self.active_at + seconds)
+        overlap = min(seconds, now - self._observed_at)
+        self._observed_at += overlap
+        self._left_out += overlap
+
     def shown(self, now: float, last: Observation | None, seen: Observation) -> None:
-        self._observed_at = now
+        self._observed_at, self._left_out = now, 0.0
         if last is None or last.ack != seen.ack:  # What it was not waiting for ends no pause.
             self.active_at = now
         if last and last.episode == seen.episode and seen.tick > last.tick:
@@ -63,6 +71,8 @@ class AgentTiming:
         if own_measure is None or not 0 <= own_measure < _LONGEST_CREDIBLE_SECONDS:
             self.thinking.add(elapsed)
             return elapsed
+        if self._left_out:
+            own_measure = max(0.0, own_measure - self._left_out)
         self.thinking.add(own_measure)
         if not streaming:
             self.round_trip.add(max(0.0, elapsed - own_measure))

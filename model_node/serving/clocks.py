@@ -20,11 +20,11 @@ class Lateness:
         self._worst = 0.0
         self.count = self.late = 0
 
-    def add(self, seconds: float, period: float) -> None:
-        self._bins[round(math.log(max(seconds, 1e-7)) * _BINS_PER_E)] += 1
+    def add(self, seconds: float, period: float, ticks: int = 1) -> None:
+        self._bins[round(math.log(max(seconds, 1e-7)) * _BINS_PER_E)] += ticks
         self._worst = max(self._worst, seconds)
-        self.count += 1
-        self.late += seconds > period
+        self.count += ticks
+        self.late += ticks * (seconds > period)
 
     @property
     def held_rate(self) -> bool:
@@ -87,6 +87,16 @@ class Pacer:
         """For time that is not owed to the world as a burst of ticks, such as a slow reset."""
         self._origin += seconds
         self.deadline += seconds
+
+    def skip_overdue(self) -> int:
+        """Give up the ticks that are overdue, which no agent could follow. They count as late."""
+        overdue = self.now() - self.deadline
+        if overdue <= self.period:
+            return 0
+        ticks = int(overdue / self.period)
+        self.lateness.add(overdue, self.period, ticks)
+        self.postpone(overdue)
+        return ticks
 
     def ticking(self) -> None:
         if self.paused:

@@ -8,45 +8,73 @@ from msgspec.structs import replace
 
 from model_node.serving.agent_server import AgentServer
 from model_node.serving.episode_runner import EpisodeRunner
+from model_node.serving.episode_store import EpisodeStore
+from model_node.serving.journal_sender import JournalSender
 from sage_core import control_messages as control
+from sage_core import ending
 from sage_core.errors import InputError
-from sage_core.journal import Event
+from sage_core.journal import EpisodeEnd, Event
 from sage_core.phrases import describe
 from sage_core.schema.entry import Entry
 from sage_core.setup import read_entry
+from sage_core.stop_signal import StopSignal
+from sage_core.timeout import Timeout
 from sage_core.transport import Link
+from sage_core.transport.hub_watch import HubWatch
 
 _REPORT_SECONDS = 0.015
 _HEALTH_SECONDS = 0.25
-_SILENCE_SECONDS = 10.0
-_MOST_UNWRITTEN, _MOST_UNWRITTEN_IN_REAL_TIME = 8, 2000
+_QUIET_SECONDS = 0.5
+# How long a real-time world on another machine waits for the receipt of an episode's rows.
+_RECEIPT_SECONDS = 0.05
+_MOST_UNWRITTEN_JOURNALS = 8
+# Over an hour of the cart-pole at 50 Hz.
+_MOST_UNWRITTEN_LINES_IN_REAL_TIME = 500_000
 _MOST_WATCHED = 1000
+
+
+class EpisodeNotStored(Exception):
+    """The run must `stop` with no agent seeing the episode's end, for its rows may be lost."""
+
+    def __init__(self, stop: control.Stop) -> None:
+        self.stop = stop
 
 
 class ControllerLink:
     """The Model's end of its connection to the Controller.
 
-    `stop` is set once the run must end. `next_report` is when `exchange` is next due.
+    `next_report` is when `exchange` is next due.
     """
 
-    def __init__(self, link: Link, runner: EpisodeRunner, server: AgentServer) -> None:
-        self.stop: control.Stop | None = None
+    def __init__(
+        self, link: Link, runner: EpisodeRunner, server: AgentServer, stop_signal: StopSignal
+    ) -> None:
         self._link, self._runner, self._server = link, runner, server
         self._simulation, self._pacer = runner.simulation, runner.pacer
-        self._started = self._obeying = False
+        self._stop_signal = stop_signal
+        self._stop: control.Stop | None = None
+        self._sender = JournalSender(link, self._pacer.now)
+        self._store = EpisodeStore(self._simulation.checked.setup)
+        self._watch = HubWatch(link, ending.LOST_SECONDS, self._pacer.now)
+        self._started = self._obeying = self._detached = self._lost = self._is_behind = False
         self._commands: list[object] = []
         self.next_report = self._heard_at = self._health_at = self._pacer.now()
-        self._sent = self._written = self._ticks_at_health = 0
+        self._lines_searched = self._ticks_at_health = 0
         self._time_sent = -1.0
         self._rate = 0.0
         self._requests: dict[int, int] = {}
 
     @property
+    def stop(self) -> control.Stop | None:
+        """Why the run must end, once it must."""
+        return self._store.failure or self._stop or self._stop_signal.stop
+
+    @property
     def backed_up(self) -> bool:
         """A real-time world waits only when the alternative is to run out of memory."""
-        keeps_time = self._pacer.real_time and self._obeying
-        most = _MOST_UNWRITTEN_IN_REAL_TIME if keeps_time else _MOST_UNWRITTEN
-        return self._sent - self._written > most
+        if self._pacer.real_time and self._obeying:
+            return self._sender.unconfirmed_lines > _MOST_UNWRITTEN_LINES_IN_REAL_TIME
+        return len(self._sender.unconfirmed) > _MOST_UNWRITTEN_JOURNALS
 
     def wait_for_start(self, timeout: float) -> bool:
         self._link.send(control.Attach("model", os.getpid(), self._runner.hub.address))
@@ -55,7 +83,7 @@ class ControllerLink:
 
     def obey(self) -> None:
         """Arm the schedule, and carry out commands from now on. A fork's past comes before this."""
-        self._obeying = True
+        self._obeying, self.next_report = True, self._pacer.now()
         self.listen()
 
     def exchange(self) -> None:
@@ -64,37 +92,91 @@ class ControllerLink:
         self._report()
 
     def listen(self, timeout: float = 0.0) -> None:
-        while (message := self._link.receive(timeout)) is not None:
-            self._heard_at, timeout = self._pacer.now(), 0.0
-            self._take(message)
+        self._receive(timeout)
+        self._sender.resend_if_lost()
         if self._obeying:
             commands, self._commands = self._commands, []
             for command in commands:
                 self._carry_out(command)
-        if self._started and self._pacer.now() - self._heard_at > _SILENCE_SECONDS:
-            self.stop = self.stop or control.Stop("failed", "the Controller stopped answering")
 
-    def finish(self, stop: control.Stop) -> None:
+    def store_episode(self) -> None:
+        """Returns once the rows of the episode that has just ended are on a disk."""
+        ends = self._new_rows()
+        if self._store.is_in_folder or not self._controller_has_rows():
+            self._store.write(ends)
+        if self._store.failure:
+            raise EpisodeNotStored(self._store.failure)
+
+    def finish(self, stop: control.Stop) -> control.Finished:
         self._report()
-        self._link.send(control.Finished(stop.status, stop.reason, self._health(over=True)))
+        stop = self._store.failure or stop
+        finished = control.Finished(
+            stop.status, stop.reason, self._health(over=True), self._sender.sent
+        )
+        self._link.send(finished)
+        return finished
 
-    def wait_for_receipt(self) -> None:
-        """Leaving sooner could lose the end of the journal."""
-        while self._pacer.now() - self._heard_at < _SILENCE_SECONDS:
-            message = self._link.receive(0.1)
-            if isinstance(message, control.Detach):
-                return
-            if message is not None:
-                self._heard_at = self._pacer.now()
+    def wait_for_receipt(self, finished: control.Finished) -> control.Stop:
+        """Leaving sooner could lose the end of the journal. Returns how the run ended."""
+        silence = Timeout(ending.SILENCE_SECONDS, self._pacer.now)
+        while not (self._detached or self._lost):
+            if self._receive(0.1) or not ending.is_cut_short(self._stop_signal.stop):
+                silence.restart()
+            if silence.expired():
+                break
+            if self._sender.resend_if_lost():
+                self._link.send(finished)
+        stop = control.Stop(finished.status, finished.reason)
+        if not self._detached:
+            stop = ending.prevailing(stop, self._stop_signal.stop or ending.CONTROLLER_LOST)
+        return self._store.close(stop, self._detached)
+
+    def _receive(self, timeout: float) -> bool:
+        """Take in all that has come. Returns whether anything had."""
+        heard = False
+        while (message := self._link.receive(0.0 if heard else timeout)) is not None:
+            heard = True
+            self._take(message)
+        if heard:
+            self._heard_at = self._pacer.now()
+            self._watch.heard()
+        elif self._started and self._pacer.now() - self._heard_at > _QUIET_SECONDS:
+            self._lost = self._lost or self._watch.is_lost()
+            if self._lost:
+                self._stop = ending.prevailing(self._stop, ending.CONTROLLER_LOST)
+        return heard
+
+    def _controller_has_rows(self) -> bool:
+        """Send the journal, and wait for its receipt. Real time waits for no stopped Controller."""
+        self._report()
+        give_up = self._pacer.now() + (0.0 if self._is_behind else _RECEIPT_SECONDS)
+        while self._sender.unconfirmed:
+            if self.stop:
+                raise EpisodeNotStored(self.stop)
+            is_late = self._pacer.real_time and self._pacer.now() >= give_up
+            if is_late and self._link.hub_is_present():
+                self._is_behind = True
+                return False
+            self._receive(_RECEIPT_SECONDS / 5)
+            self._sender.resend_if_lost()
+        return True
+
+    def _new_rows(self) -> list[EpisodeEnd]:
+        journal = self._simulation.journal
+        assert journal is not None
+        lines, self._lines_searched = journal[self._lines_searched :], len(journal)
+        return [line for line in lines if type(line) is EpisodeEnd]
 
     def _report(self) -> None:
         simulation, journal, now = self._simulation, self._simulation.journal, self._pacer.now()
         assert journal is not None
         if journal or simulation.time != self._time_sent:
+            if self._store.is_in_folder:
+                self._store.write(self._new_rows())  # Those of a fork's past.
             if not simulation.detailed and simulation.world.episode >= 0:
                 journal.append(simulation.frame())
-            self._link.send(control.Journal(simulation.time, journal[:]))
-            self._sent, self._time_sent = self._sent + 1, simulation.time
+            self._sender.send(simulation.time, journal[:], self._store.is_in_folder)
+            self._time_sent, self._lines_searched = simulation.time, 0
             if self._requests:
                 self._give_verdicts([line for line in journal if isinstance(line, Event)])
             journal.clear()
@@ -106,13 +188,17 @@ class ControllerLink:
 
     def _take(self, message: object) -> None:
         if isinstance(message, control.Heartbeat):
-            self._written = message.written
+            self._sender.confirm(message.written)
+            self._is_behind = False
         elif isinstance(message, control.Stop):
-            self.stop = self.stop or message
+            self._stop = ending.prevailing(self._stop, message)
+        elif isinstance(message, control.Detach):
+            self._detached = True
         elif not isinstance(message, control.Start):
             self._commands.append(message)
         elif not self._started:
             self._started = True
+            self._store.find_folder(message)
             self._commands.append(message)
 
     def _carry_out(self, command: object) -> None:

@@ -1,19 +1,28 @@
 """Start episodes, and tick the world when the clock and the agents allow it."""
 
+from collections.abc import Callable
+
 from model_node.serving.clocks import Pacer
 from model_node.serving.session import AgentSession
 from model_node.simulation.simulation import Simulation
 from sage_core.transport import Hub
 
+# If the loop did not turn for this long, the process was stopped, starved or asleep.
+_STALL_SECONDS = 1.0
+
 
 class EpisodeRunner:
-    """The driver of a simulation, for the agents' `sessions`."""
+    """The driver of a simulation, for the agents' `sessions`.
+
+    `store_episode` is called when the journal has an episode's rows, before any agent sees its end.
+    """
 
     def __init__(self, simulation: Simulation, pacer: Pacer, hub: Hub) -> None:
         self.simulation, self.pacer, self.hub = simulation, pacer, hub
         self.sessions = [AgentSession(seat, simulation, pacer, hub) for seat in simulation.seats]
         self.learners = [session for session in self.sessions if not session.agent.teaches]
-        self._world = simulation.world
+        self.store_episode: Callable[[], None] = lambda: None
+        self._world, self._awake_at = simulation.world, pacer.now()
         self._automatic = simulation.checked.experiment.clock.reset == "automatic"
 
     def reset(self, session: AgentSession) -> None:
@@ -65,6 +74,18 @@ class EpisodeRunner:
             self._end_episode()
             self.admit()
 
+    def notice_stall(self) -> None:
+        """Call this often. No agent has to answer for a long gap between two calls."""
+        now = self.pacer.now()
+        gap, self._awake_at = now - self._awake_at, now
+        if gap < _STALL_SECONDS:
+            return
+        for session in self.sessions:
+            session.timing.leave_out(gap, now)
+        if skipped := self.pacer.skip_overdue():
+            text = f"the world stood still for {gap:.1f} s, in which {skipped} ticks were due"
+            self.simulation.event("stalled", text)
+
     def _begin_episode(self) -> None:
         began = self.pacer.now()
         self.simulation.begin_episode()
@@ -74,7 +95,7 @@ class EpisodeRunner:
             session.begin_episode()
 
     def _end_episode(self) -> None:
-        """The journal has the episode's rows, and no agent has yet been shown its end."""
+        self.store_episode()
         for session in self.sessions:
             session.end_episode()
 

@@ -1,5 +1,8 @@
 """Tell a Hub that has died from one that is only silent."""
 
+import time
+from collections.abc import Callable
+
 from sage_core.timeout import Timeout
 from sage_core.transport.interface import Link
 
@@ -7,8 +10,10 @@ from sage_core.transport.interface import Link
 class HubWatch:
     """A Link's watch on its Hub, which is lost once it has been absent and silent for `seconds`."""
 
-    def __init__(self, link: Link, seconds: float) -> None:
-        self._link, self._absence = link, Timeout(seconds)
+    def __init__(
+        self, link: Link, seconds: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._link, self._absence = link, Timeout(seconds, clock)
         self.heard = self._absence.restart
 
     def is_lost(self) -> bool:

@@ -57,6 +57,7 @@ def command(
     as_json: bool,
 ) -> int:
     """Simulate a recording again, from its seed and inputs."""
+    run_folder.recover(folder)
     replay = Replay(folder)
     if tick is not None:
         if verify or table or payoffs or view or dashboard:

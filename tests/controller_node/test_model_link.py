@@ -13,7 +13,7 @@ class Bench:
 
     def __init__(self):
         self.now, self.sent, self.delivery = 0.0, [], Delivery.SENT
-        self.link = ModelLink(self, [], lambda: self.now)
+        self.link = ModelLink(self, Start([]), lambda: self.now)
 
     def send(self, peer, message):
         self.sent.append(message)
