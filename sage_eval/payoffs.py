@@ -6,6 +6,7 @@ The mean of no rewards is 0.
 
 import math
 from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -56,40 +57,64 @@ def diminishing_history(rewards: ArrayLike, last_action: float, duration: float)
     return _mean(earned[: math.floor(earned.size * share * (1 + 1e-12))])
 
 
+class RewardLog:
+    """One seat's true reward in each tick, and the ticks in which it acted.
+
+    An action earns the reward of every tick until the agent's next one, and counts as made when
+    its own tick ends. What is paid before an agent's first action goes to that action.
+    """
+
+    def __init__(self) -> None:
+        self.acted = False
+        self._earned = array("d", [0.0])
+        self._last_action: float | None = None
+
+    def add_tick(self, reward: float, time: float) -> None:
+        """A tick ends at `time`. Set `acted` first, if an action took effect in it."""
+        if self.acted and self._last_action is not None:
+            self._earned.append(reward)
+        else:
+            self._earned[-1] += reward
+        if self.acted:
+            self.acted, self._last_action = False, time
+
+    def payoffs(self, duration: float, discount: float | Sequence[float] = DISCOUNT) -> Payoffs:
+        if self._last_action is None:
+            return payoffs((), 0.0, duration, discount)
+        return payoffs(self._earned, self._last_action, duration, discount)
+
+
+class JournalRewards:
+    """Each agent's RewardLog, filled from a journal's lines. `duration` is the last one's time."""
+
+    def __init__(self) -> None:
+        self.duration = 0.0
+        self._names: list[str] = []
+        self._logs: defaultdict[int, RewardLog] = defaultdict(RewardLog)
+
+    def add(self, line: Line) -> None:
+        self.duration = max(self.duration, line.time)
+        if isinstance(line, Layout):
+            self._names = [seat.spec.name for seat in line.seats]
+        elif isinstance(line, Acted):
+            self._logs[line.seat].acted = True
+        elif isinstance(line, Frame) and line.step > 0:
+            for seat, reward in enumerate(line.rewards):
+                self._logs[seat].add_tick(reward, line.time)
+
+    @property
+    def by_agent(self) -> dict[str, RewardLog]:
+        return {name: self._logs[seat] for seat, name in enumerate(self._names)}
+
+
 def journal_payoffs(
     lines: Iterable[Line], discount: float | Sequence[float] = DISCOUNT
 ) -> dict[str, Payoffs]:
-    """Score each agent of a run from its journal, such as a recording holds.
-
-    An action earns the true reward of every tick until the agent's next one, and counts as made
-    when its own tick ends. What is paid before an agent's first action goes to that action.
-    """
-    names: list[str] = []
-    earned: dict[int, array[float]] = {}
-    unclaimed: dict[int, float] = {}
-    last_action: dict[int, float] = {}
-    acting: set[int] = set()
-    duration = 0.0
+    """Score each agent of a run from its journal, such as a recording holds."""
+    rewards = JournalRewards()
     for line in lines:
-        duration = max(duration, line.time)
-        if isinstance(line, Layout):
-            names = [seat.spec.name for seat in line.seats]
-        elif isinstance(line, Acted):
-            acting.add(line.seat)
-        elif isinstance(line, Frame) and line.step > 0:
-            for seat, reward in enumerate(line.rewards):
-                if seat in acting:
-                    earned.setdefault(seat, array("d")).append(unclaimed.pop(seat, 0.0) + reward)
-                    last_action[seat] = line.time
-                elif seat in earned:
-                    earned[seat][-1] += reward
-                else:
-                    unclaimed[seat] = unclaimed.get(seat, 0.0) + reward
-            acting.clear()
-    return {
-        name: payoffs(earned.get(seat, ()), last_action.get(seat, 0.0), duration, discount)
-        for seat, name in enumerate(names)
-    }
+        rewards.add(line)
+    return {name: log.payoffs(rewards.duration, discount) for name, log in rewards.by_agent.items()}
 
 
 def _mean(values: np.ndarray) -> float:

@@ -1,37 +1,38 @@
 """One run of an experiment inside the caller's process, as batches need it."""
 
 import copy
+import os
 import tempfile
-import time
-from array import array
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from time import process_time
 
 from agent_sdk.loading import load_agent, run_agent
 from controller_node import run_folder
-from model_node.env import AgentEnv, armed_simulation
+from model_node.env import AgentEnv
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
-from sage_core.control_messages import Health
+from model_node.world.seat import Seat
 from sage_core.errors import RunError
-from sage_core.journal import EpisodeEnd, Event, Line
-from sage_core.seat_env import Step
+from sage_core.journal import Acted, EpisodeEnd, Event, Frame, Line
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
+from sage_core.streams import derived_seed
+from sage_eval.agent_processes import AgentProcess, agents_to_fork, seed_global_generators
 from sage_eval.in_process import run_in_process
-from sage_eval.payoffs import DISCOUNT, Payoffs, journal_payoffs, payoffs
-from sage_eval.replay import Replay
-from view_node.feed import Feed
+from sage_eval.payoffs import DISCOUNT, JournalRewards, Payoffs, RewardLog
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`time` is simulated seconds. `cpu_seconds` is the world's and the agents' together."""
+    """What one run gave.
+
+    `time` is simulated seconds, and `cpu_seconds` the world's and the agents' together.
+    `left_early` means that a learner returned before the stop. `unrepeatable` is why the same seed
+    may give other episodes, if a reason is known.
+    """
 
     episodes: list[EpisodeEnd]
     events: list[Event]
@@ -40,6 +41,8 @@ class Trial:
     time: float
     cpu_seconds: float
     held_rate: bool = True
+    left_early: bool = False
+    unrepeatable: str = ""
 
 
 def run_trial(
@@ -52,89 +55,146 @@ def run_trial(
 
     `alive` is called whenever an agent is seen to decide. A failed run raises RunError.
     """
-    experiment, started = setup.experiment, time.process_time()
+    experiment, started, alive = setup.experiment, _cpu_seconds(), alive or (lambda: None)
+    # For what a task or an agent draws as it is imported. An agent gets its own seed after that.
+    seed_global_generators(derived_seed(experiment.seed, "imports"))
     direct = folder is None and len(experiment.agents) == 1 and experiment.agents[0].use
     if direct and experiment.clock.mode != "realtime":
-        return _run_directly(setup, discount, alive or (lambda: None))
-    with tempfile.TemporaryDirectory() as scratch:
-        claimed = run_folder.claim_folder(folder or Path(scratch), setup.task.spec.name)
-        recorded = setup.changed(record=True)
-        run_folder.write_setup(claimed, recorded)
-        watch = None if alive is None else lambda address: _watch(address, alive)
-        summary = run_in_process(recorded, claimed, StopSignal(), watch)
-        if summary.status != "complete":
-            raise RunError(summary.reason)
-        cpu_seconds, kept = time.process_time() - started, list[Line]()
-
-        def keep(line: Line) -> Line:
-            if isinstance(line, EpisodeEnd | Event):
-                kept.append(line)
-            return line
-
-        scores = journal_payoffs(map(keep, Replay(claimed).lines()), discount)
-    figures = summary.ticks, summary.simulated_seconds, cpu_seconds, summary.held_rate
-    episodes, events = _episodes_and_events(kept)
-    return Trial(episodes, events, scores, *figures)
-
-
-def _episodes_and_events(lines: list[Line]) -> tuple[list[EpisodeEnd], list[Event]]:
-    events = [e for e in lines if isinstance(e, Event) and e.kind not in ("joined", "left")]
-    return [line for line in lines if isinstance(line, EpisodeEnd)], events
+        played = _play_directly(setup, alive)
+    else:
+        played = _play_on_nodes(setup, folder, alive)
+    simulation = played.simulation
+    events = [line for line in played.lines if isinstance(line, Event)]
+    stopped_short = experiment.has_end and not simulation.over
+    # An agent cannot shorten the time that it is scored over by leaving.
+    duration = max(simulation.time, _planned_seconds(setup) if stopped_short else 0.0)
+    return Trial(
+        episodes=[line for line in played.lines if isinstance(line, EpisodeEnd)],
+        events=[event for event in events if event.kind not in ("joined", "left")],
+        payoffs={name: log.payoffs(duration, discount) for name, log in played.rewards.items()},
+        ticks=simulation.ticks,
+        time=simulation.time,
+        cpu_seconds=_cpu_seconds() - started,
+        held_rate=played.held_rate,
+        left_early=stopped_short or _a_learner_left(setup, events, simulation.ticks),
+        unrepeatable=why_timed(setup) or played.unrepeatable,
+    )
 
 
-def _watch(address: str, alive: Callable[[], None]) -> None:
-    decisions = 0
-    with closing(Feed(address)) as feed:
-        while not feed.ended and not feed.dead:
-            if isinstance(health := feed.receive(0.5), Health):
-                if (now := sum(agent.decisions for agent in health.agents)) > decisions:
-                    alive()
-                decisions = now
+def why_timed(setup: Setup) -> str:
+    """What in the experiment itself lets a busy machine change the result, if anything does."""
+    experiment = setup.experiment
+    if experiment.clock.mode == "realtime":
+        return "the clock was real time"
+    if experiment.clock.mode == "charged" and any(a.think is None for a in experiment.agents):
+        return "thinking was timed by the wall clock"
+    return ""
 
 
-class _Ledger(AgentEnv):
-    """Notes the true reward that each decision earned, for the payoffs."""
+@dataclass(frozen=True)
+class _Played:
+    simulation: Simulation
+    lines: list[Line]
+    rewards: dict[str, RewardLog]
+    held_rate: bool = True
+    unrepeatable: str = ""
+
+
+class _LoggingSimulation(Simulation):
+    """A run of one agent, which fills its RewardLog without the cost of writing frames."""
+
+    def __init__(self, setup: Setup, journal: list[Line], alive: Callable[[], None]) -> None:
+        super().__init__(CheckedSetup(setup), setup.experiment.seed, journal)
+        self.rewards, self._alive, self._seat = RewardLog(), alive, self.seats[0]
+        for entry in setup.experiment.schedule:
+            self.arm(entry)
+
+    def act(self, seat: Seat, values: dict[str, float], thought: float = 0.0) -> None:
+        Simulation.act(self, seat, values, thought)
+        self.rewards.acted = True
+
+    def tick(self) -> int:
+        ended = Simulation.tick(self)
+        self.rewards.add_tick(self._seat.reward, self.ticks * self.world.dt)
+        self._alive()
+        return ended
+
+
+def _play_directly(setup: Setup, alive: Callable[[], None]) -> _Played:
+    agent, journal = setup.experiment.agents[0], list[Line]()
+    function = load_agent(agent.use or "", agent.params, setup.base)
+    with closing(_LoggingSimulation(setup, journal, alive)) as simulation:
+        run_agent(function, AgentEnv(simulation), copy.deepcopy(agent.params))
+    return _Played(simulation, journal, {agent.name: simulation.rewards})
+
+
+class _WatchedJournal(list[Line]):
+    """The Model's journal, from which a trial takes what it needs before the lines are sent on."""
 
     def __init__(self, simulation: Simulation, alive: Callable[[], None]) -> None:
-        super().__init__(simulation)
-        self._alive = alive
-        self.earned = array("d")
-        self.last_action = 0
+        super().__init__()
+        self.simulation, self._alive = simulation, alive
+        self.kept: list[Line] = []
+        self.rewards = JournalRewards()
+        real_time = simulation.checked.experiment.clock.mode == "realtime"
+        self._sign_of_life = Acted if real_time else Frame
+        for line in simulation.journal or ():
+            self.append(line)
 
-    def step(self, action: Any) -> Step:
-        return self._noted(super().step, action)  # type: ignore[no-any-return]
-
-    def send(self, values: Any) -> None:
-        self._noted(super().send, values)
-
-    def _noted(self, decide: Callable[[Any], Any], action: Any) -> Any:
-        seat = self._seat
-        score, decisions = seat.score, seat.decisions
-        result = decide(action)
-        self._alive()
-        if seat.decisions > decisions:
-            # Ticks that passed while it thought belong to the decision before.
-            own = seat.reward if self.earned else seat.score - score
-            if self.earned:
-                self.earned[-1] += seat.score - (score + own)
-            self.earned.append(own)
-            self.last_action = self._simulation.ticks
-        elif self.earned:
-            self.earned[-1] += seat.score - score
-        return result
+    def append(self, line: Line) -> None:
+        super().append(line)
+        self.rewards.add(line)
+        if type(line) is self._sign_of_life:
+            self._alive()
+        elif isinstance(line, EpisodeEnd | Event):
+            self.kept.append(line)
 
 
-def _run_directly(setup: Setup, discount: float, alive: Callable[[], None]) -> Trial:
-    started, agent = time.process_time(), setup.experiment.agents[0]
-    function = load_agent(agent.use or "", agent.params, setup.base)
-    journal: list[Line] = []
-    checked = CheckedSetup(setup)
-    with closing(armed_simulation(checked, setup.experiment.seed, journal)) as simulation:
-        env = _Ledger(simulation, alive)
-        run_agent(function, env, copy.deepcopy(agent.params))
-    scores = payoffs(
-        np.asarray(env.earned), env.last_action * checked.dt, simulation.time, discount
+def _play_on_nodes(setup: Setup, folder: Path | None, alive: Callable[[], None]) -> _Played:
+    journals: list[_WatchedJournal] = []
+
+    def watch(simulation: Simulation) -> Iterator[None]:
+        journals.append(_WatchedJournal(simulation, alive))
+        simulation.journal = journals[0]
+        yield
+
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        claimed = run_folder.claim_folder(folder or scratch, setup.task.spec.name)
+        recorded = setup.changed(record=True)
+        run_folder.write_setup(claimed, recorded)
+        forked = {
+            agent.name: stack.enter_context(closing(AgentProcess(setup, agent)))
+            for agent in agents_to_fork(setup)
+        }
+        players = {name: process.play for name, process in forked.items()}
+        summary = run_in_process(recorded, claimed, StopSignal(), prelude=watch, players=players)
+    if summary.status != "complete":
+        raise RunError(summary.reason)
+    (journal,) = journals
+    racing = any(process.read_without_waiting for process in forked.values())
+    racing |= not all(agent.awaited for agent in setup.experiment.agents)
+    reason = "an agent and the world did not wait for each other" if racing else ""
+    rewards = journal.rewards.by_agent
+    return _Played(journal.simulation, journal.kept, rewards, summary.held_rate, reason)
+
+
+def _a_learner_left(setup: Setup, events: list[Event], last_tick: int) -> bool:
+    """While the others played on."""
+    learners = {agent.name for agent in setup.experiment.agents if not agent.teaches}
+    last = {event.agent: event for event in events if event.kind in ("joined", "left")}
+    return any(
+        e.kind == "left" and e.tick < last_tick and e.agent in learners for e in last.values()
     )
-    figures = simulation.ticks, simulation.time, time.process_time() - started
-    episodes, events = _episodes_and_events(journal)
-    return Trial(episodes, events, {agent.name: scores}, *figures)
+
+
+def _planned_seconds(setup: Setup) -> float:
+    """0 if only a count of episodes stops the run."""
+    stop = setup.experiment.stop
+    limits = [stop.seconds, stop.ticks and stop.ticks * setup.task.spec.dt]
+    return min(filter(None, limits), default=0.0)
+
+
+def _cpu_seconds() -> float:
+    times = os.times()
+    return process_time() + times.children_user + times.children_system

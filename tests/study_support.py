@@ -18,9 +18,10 @@ def play(env, choose):
 def lean(env, slip=0.3, notes=None, gate=None, after=0):
     '''Each trial notes its process. Once `after` are noted, they wait for the file `gate`.'''
     if notes:
-        with open(notes, "a") as file:
-            file.write(f"{os.getpid()}\\n")
-        while gate and len(open(notes).readlines()) > after and not os.path.exists(gate):
+        with open(notes, "ab", buffering=0) as file:
+            file.write(b"%9d\\n" % os.getpid())
+            place = file.tell() // 10  # To read the file would make it one of the trial's inputs.
+        while gate and place > after and not os.path.exists(gate):
             time.sleep(0.01)
     play(env, lambda seen: int(seen[2] + seen[3] > 0) ^ (random.random() < slip))
 

@@ -1,7 +1,6 @@
 """The code that a trial runs: to notice when it changes, and to carry it to other machines."""
 
 import ast
-import hashlib
 import importlib.util
 import os
 import sys
@@ -11,16 +10,18 @@ from functools import cache, lru_cache
 from importlib import metadata
 from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 from agent_sdk.loading import named_agents
 from model_node.loading.library import find_task
 from sage_core.errors import ConfigError
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
+from sage_eval.batch.digests import file_digest
 
-_OWN = ("agent_sdk", "controller_node", "model_node", "sage_core", "sage_eval", "sage_sim")
+OWN_PACKAGES = ("agent_sdk", "controller_node", "model_node", "sage_core", "sage_eval", "sage_sim")
 _OWN_AGENTS = ("agent_sdk.agents.", "agent_sdk.task_agents.")
-_SCRIPTS = (".py", ".sh", ".js", ".mjs", ".jl", ".r", ".rb", ".lua", ".jar")
+SCRIPTS = (".py", ".sh", ".js", ".mjs", ".jl", ".r", ".rb", ".lua", ".jar")
 
 
 @dataclass
@@ -35,7 +36,7 @@ class CodeFiles:
     files: set[Path] = field(default_factory=set)
 
     def add_data(self, path: Path) -> None:
-        self.stamps[os.path.relpath(path, self.folder)] = _digest(path, _state(path))
+        self.stamps[os.path.relpath(path, self.folder)] = _digest(path)
         self.files.add(path)
 
     def add_script(self, path: Path, root: Path, shipped: bool = False) -> None:
@@ -45,32 +46,34 @@ class CodeFiles:
         )
         if name in self.stamps:
             return
-        self.stamps[name] = _digest(path, _state(path))
+        self.stamps[name] = _digest(path)
         if not shipped:
             self.files.add(path)
-        for module in _imports(path, root, _state(path)):
+        for module in imported_names(path, root):
             self.add_module(module, root, shipped)
 
     def add_module(self, module: str, beside: Path, shipped: bool = False) -> None:
         top = module.partition(".")[0]
         if top in sys.stdlib_module_names or not top.isidentifier():
             return
-        if top in _OWN and not module.startswith(_OWN_AGENTS):
+        if top in OWN_PACKAGES and not module.startswith(_OWN_AGENTS):
             return
         root = _installed_under(top)
-        if root is not None and top not in _OWN and root.name.endswith("-packages"):
+        if root is not None and top not in OWN_PACKAGES and root.name.endswith("-packages"):
             self.stamps[top] = _version(top)
-        elif top not in _OWN and (neighbours := list(_module_files(module, beside))):
+        elif top not in OWN_PACKAGES and (neighbours := list(_module_files(module, beside))):
             for file in neighbours:
                 self.add_script(beside / file, beside, shipped)
         elif root is not None:
             for file in _module_files(module, root):
                 name = f"module {file}"
                 # Our own __init__ files only list names: a new agent there changes no other.
-                if name not in self.stamps and not (top in _OWN and file.endswith("/__init__.py")):
+                if name not in self.stamps and not (
+                    top in OWN_PACKAGES and file.endswith("/__init__.py")
+                ):
                     path = root / file
-                    self.stamps[name] = _digest(path, _state(path))
-                    for imported in _imports(path, root, _state(path)):
+                    self.stamps[name] = _digest(path)
+                    for imported in imported_names(path, root):
                         self.add_module(imported, root)
 
 
@@ -108,6 +111,19 @@ def matching_files(pattern: str, folder: Path) -> list[Path]:
     return files
 
 
+def files_in_params(setup: Setup) -> list[Path]:
+    """The files that there are now, among those that agents' and tasks' parameters name."""
+    params = [agent.params for agent in setup.experiment.agents]
+    params += [task.params for task in setup.tasks.values()]
+    paths = {os.path.join(setup.folder, text) for text in _texts(params)}
+    return sorted(_plain(Path(path)) for path in paths if os.path.isfile(path))
+
+
+def imported_names(path: Path, root: Path) -> tuple[str, ...]:
+    """Every name that the file's import statements could mean as a module."""
+    return _imported_names(path, root, _digest(path))
+
+
 def portable(setup: Setup) -> Setup:
     """The same setup, naming its Python files from its folder and not from the machine's root."""
 
@@ -139,7 +155,7 @@ def _add_agent(code: CodeFiles, agent: Agent) -> None:
             code.add_script(path, path.parent)
     for index, word in enumerate(agent.command or ()):
         # Other arguments may name what the program writes, which must not make results stale.
-        is_program = (index == 0 and not os.path.isabs(word)) or word.lower().endswith(_SCRIPTS)
+        is_program = (index == 0 and not os.path.isabs(word)) or word.lower().endswith(SCRIPTS)
         if is_program and os.path.isfile(path := _plain(code.folder / word)):
             if path.suffix == ".py":
                 code.add_script(path, path.parent)
@@ -185,26 +201,23 @@ def _plain(path: Path) -> Path:
     return Path(os.path.abspath(path))
 
 
-def _state(path: Path) -> tuple[int, int]:
+def _digest(path: Path) -> str:
     try:
-        status = path.stat()
+        return file_digest(path)
     except OSError as error:
         raise ConfigError(f"cannot read {path}: {error.strerror}") from None
-    return status.st_ctime_ns, status.st_size
 
 
-@lru_cache(maxsize=65536)
-def _digest(path: Path, state: tuple[int, int]) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()[:16]
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
 
 
 @lru_cache(maxsize=4096)
-def _imports(path: Path, root: Path, state: tuple[int, int]) -> tuple[str, ...]:
-    """Every name that the file's import statements could mean as a module."""
+def _imported_names(path: Path, root: Path, digest: str) -> tuple[str, ...]:
     try:
         tree = ast.parse(path.read_bytes())
     except (SyntaxError, ValueError):

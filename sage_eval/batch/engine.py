@@ -1,4 +1,4 @@
-"""A batch: jobs go in, outcomes come out, and no job that has succeeded is ever run again."""
+"""A batch: jobs go in, outcomes come out, and a job runs again only if what it read changed."""
 
 import fcntl
 import math
@@ -10,13 +10,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sage_core.errors import InputError
+from sage_core.errors import InputError, RunError
 from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.dask_pool import DaskPool
 from sage_eval.batch.job import Job
 from sage_eval.batch.outcome import Outcome
 from sage_eval.batch.pool import Collect, LocalPool, Pool
-from sage_eval.batch.store import Store
+from sage_eval.batch.reuse import RELEASED_FOLDER, Reuse, keep_released_results
+from sage_eval.batch.store import STORE_VERSION, Store
 
 _LOCK_FILE = ".batch.lock"
 _CHECK_POOL_EVERY = 0.5
@@ -50,7 +51,7 @@ class Batch:
         self._tags: dict[str, list[Any]] = {}
         self._failed_now: set[str] = set()
         self._ready: deque[Finished] = deque()
-        self._arrivals: queue.SimpleQueue[tuple[str, Collect]] = queue.SimpleQueue()
+        self._arrivals: queue.SimpleQueue[tuple[Job, Collect]] = queue.SimpleQueue()
         with ExitStack() as held:
             self._pool: Pool = (
                 DaskPool(scheduler) if scheduler else LocalPool(workers or len(usable_cores()))
@@ -59,6 +60,11 @@ class Batch:
             held.enter_context(_locked(self.folder))
             self.store = Store(self.folder)
             held.callback(self.store.close)
+            self.upgraded = self.store.version < STORE_VERSION
+            if self.upgraded:
+                keep_released_results(self.folder)
+                self.store.upgrade()
+            self.reuse = Reuse(self.store, self._pool)
             self._held = held.pop_all()
 
     def __enter__(self) -> "Batch":
@@ -86,12 +92,12 @@ class Batch:
         if key in self._tags:
             self._tags[key].append(tag)
             return
-        outcome = self.store.get(key)
+        outcome = self.reuse.stored(job)
         if outcome and (not outcome.failed or key in self._failed_now):
             self._ready.append(Finished(tag, outcome, True))
             return
         self._tags[key] = [tag]
-        self._pool.start(job, lambda collect: self._arrivals.put((key, collect)))
+        self._pool.start(job, lambda collect: self._arrivals.put((job, collect)))
 
     def take(self, timeout: float | None = None) -> Finished | None:
         """The next job to finish, stored by now. None if none is pending, or time ran out."""
@@ -120,9 +126,24 @@ class Batch:
             if finished := self.take(min(left, _CHECK_POOL_EVERY)):
                 yield finished
 
-    def _keep(self, key: str, collect: Collect) -> None:
-        outcome = collect()
+    def notices(self) -> list[str]:
+        """Sentences on the stored trials that were not reused."""
+        notices = [self.reuse.notice()] if self.reuse.superseded else []
+        if self.upgraded:
+            kept = f"They are kept in {self.folder / RELEASED_FOLDER}."
+            notices.append(f"Trials of 0.1.0 are not reused, as its rules were corrected. {kept}")
+        return notices
+
+    def check_unchanged(self) -> None:
+        """Call it before drawing conclusions: RunError if a file that was read has been edited."""
+        if errors := self.reuse.fail_outdated():
+            cause = next(iter(errors.values()))
+            raise RunError(f"{cause}, so these results do not belong together. Run it again.")
+
+    def _keep(self, job: Job, collect: Collect) -> None:
+        key, outcome = job.fingerprint, collect()
         self.store.put(key, outcome)
+        self.reuse.note_use(job, outcome)
         if outcome.failed:
             self._failed_now.add(key)
         tags = self._tags.pop(key)

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 import mmap
 import os
 import resource
@@ -22,6 +23,8 @@ import psutil
 from msgspec.structs import replace
 
 from sage_core.errors import InputError, RunError
+from sage_core.timeout import Timeout
+from sage_eval.batch.input_recorder import InputRecorder
 from sage_eval.batch.job import Limits
 from sage_eval.batch.outcome import Outcome
 
@@ -33,7 +36,7 @@ _CAUSE_KEPT = 500
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
-def isolated(play: Play, limits: Limits, batch: Connection) -> Outcome:
+def isolated(play: Play, limits: Limits, batch: Connection, recorder: InputRecorder) -> Outcome:
     """Call `play` with a function that it must keep calling to show that it is alive.
 
     The batch is told the child's process group, to end it should this process be killed. If the
@@ -46,7 +49,9 @@ def isolated(play: Play, limits: Limits, batch: Connection) -> Outcome:
     child = os.fork()
     if child == 0:
         batch.close()
-        _run_child(play, functools.partial(heartbeat.__setitem__, 0, 1), results_end, output_end)
+        alive = functools.partial(heartbeat.__setitem__, 0, 1)
+        _run_child(play, alive, results_end, output_end, recorder)
+    recorder.start_in_worker()
     watchdog = _Watchdog(child, limits, heartbeat, output)
     try:
         with suppress(OSError):
@@ -58,18 +63,25 @@ def isolated(play: Play, limits: Limits, batch: Connection) -> Outcome:
     finally:
         status, usage = watchdog.end()
         results.close()
+    wall_seconds = time.monotonic() - began
+    inputs = recorder.finish()
     outcome = outcome or Outcome(error=_cause_of_death(status))
     return replace(
         outcome,
         log=watchdog.log.decode(errors="replace") if outcome.failed else "",
         cpu_seconds=usage.ru_utime + usage.ru_stime,
-        wall_seconds=time.monotonic() - began,
+        wall_seconds=wall_seconds,
         peak_memory=max(watchdog.peak_memory, usage.ru_maxrss * _MAXRSS_UNIT),
         host=socket.gethostname(),
+        inputs=inputs,
+        unrepeatable=outcome.unrepeatable or recorder.unrepeatable,
+        limits=limits.plain() if outcome.failed else {},
     )
 
 
-def _run_child(play: Play, alive: Callable[[], None], results: Connection, output: int) -> NoReturn:
+def _run_child(
+    play: Play, alive: Callable[[], None], results: Connection, output: int, recorder: InputRecorder
+) -> NoReturn:
     try:
         os.setpgid(0, 0)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
@@ -80,6 +92,7 @@ def _run_child(play: Play, alive: Callable[[], None], results: Connection, outpu
             # If the machine runs out of memory, the kernel is to pick a trial and not the batch.
             Path("/proc/self/oom_score_adj").write_text("1000")
         try:
+            recorder.start_in_trial()
             outcome = play(alive)
         except BaseException as error:
             ours = isinstance(error, InputError | RunError)
@@ -103,7 +116,8 @@ class _Watchdog:
         self._descendants: list[psutil.Process] = []
         self._limits, self._heartbeat, self._output = limits, heartbeat, output
         self._most_memory = limits.memory or psutil.virtual_memory().total // 2
-        self._began = self._heard = self._looked = self._counted = time.monotonic()
+        self._looked = self._counted = time.monotonic()
+        self._silence, self._time = Timeout(limits.silence), Timeout(limits.time or math.inf)
         os.set_blocking(output, False)
 
     def until_over(self, results: Connection, batch: Connection) -> Outcome | None:
@@ -150,24 +164,36 @@ class _Watchdog:
     def _exceeded_limit(self) -> str | None:
         now, limits = time.monotonic(), self._limits
         if self._heartbeat[0]:
-            self._heartbeat[0], self._heard = 0, now
+            self._heartbeat[0] = 0
+            self._silence.restart()
         self._looked = now
         self.peak_memory = max(self.peak_memory, self._memory(now))
         if self.peak_memory > self._most_memory:
             return f"it ran out of memory: limits.memory is {self._most_memory / 1e6:,.0f} MB"
-        if now - self._heard > limits.silence:
+        if self._silence.expired():
             return f"it hung: no step for {limits.silence:g} s, which is limits.silence"
-        if limits.time and now - self._began > limits.time:
+        if self._time.expired():
             return f"it ran out of time: limits.time is {limits.time:g} s"
         return None
 
     def _memory(self, now: float) -> int:
         if now - self._counted >= _COUNT_DESCENDANTS_EVERY:
             self._descendants, self._counted = self._process.children(recursive=True), now
+        total = self._sum(lambda process: process.memory_info().rss)
+        if total > self._most_memory and self._descendants:
+            # Forked processes share most of their pages. Telling which is slow.
+            total = self._sum(self._unshared_memory)
+        return total
+
+    def _unshared_memory(self, process: psutil.Process) -> int:
+        is_first = process is self._process
+        return process.memory_info().rss if is_first else process.memory_full_info().uss
+
+    def _sum(self, measure: Callable[[psutil.Process], int]) -> int:
         total = 0
         for process in [self._process, *self._descendants]:
             with suppress(psutil.Error):
-                total += process.memory_info().rss
+                total += measure(process)
         return total
 
 

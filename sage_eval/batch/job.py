@@ -15,9 +15,10 @@ from pydantic import BeforeValidator, WithJsonSchema
 from sage_core.errors import ConfigError
 from sage_core.schema.fields import DECIMAL_COMMA_HINT, PositiveSeconds
 from sage_core.schema.record import Record, shown
-from sage_core.setup import Setup
-from sage_eval.batch.code_files import code_of, portable
+from sage_core.setup import RULES, Setup
+from sage_eval.batch.code_files import code_of, files_in_params, portable
 from sage_eval.payoffs import DISCOUNT
+from sage_eval.trial import why_timed
 
 _MEMORY = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
 _LEAST_MEMORY = 10**6
@@ -67,8 +68,9 @@ class Job:
 
     Make one with `Job.of`, and its siblings with `with_seed`, which costs next to nothing.
 
-    `family` is a hash of everything but the seed that decides the outcome: the resolved task, the
-    experiment, the agent's and the task's code, and the versions of the packages that it imports.
+    `family` is a hash of what is known in advance to decide the outcome, but for the seed: the
+    resolved task, the experiment, the agent's and the task's code, and the versions of the packages
+    that it imports. The rest is in the outcome's `inputs`. `files` are sent to a cluster.
     """
 
     family: str
@@ -94,11 +96,12 @@ class Job:
             data_files=tuple(data_files),
             stamps=code.stamps,
             limits=_fitted(limits or Limits(), setup).plain(),
-            timed=_depends_on_wall_clock(setup),
+            timed=bool(why_timed(setup)),
         )
-        identity = json.dumps([spec.setup, discount, sorted(code.stamps.items())])
+        sent = {path for path in files_in_params(setup) if path.is_relative_to(spec.folder)}
+        identity = json.dumps([RULES, spec.setup, discount, sorted(code.stamps.items())])
         family = hashlib.sha256(identity.encode()).hexdigest()[:20]
-        return cls(family, spec, tuple(sorted(code.files)))
+        return cls(family, spec, tuple(sorted(code.files | sent)))
 
     def with_seed(self, seed: int) -> "Job":
         return Job(self.family, replace(self.spec, seed=seed), self.files)
@@ -119,10 +122,3 @@ def _fitted(limits: Limits, setup: Setup) -> Limits:
         return limits
     longest = timeout.max or timeout.default
     return limits.model_copy(update={"silence": longest + _START_UP_SECONDS})
-
-
-def _depends_on_wall_clock(setup: Setup) -> bool:
-    """Whether a busy machine would change the result: in real time, or if thinking is measured."""
-    experiment = setup.experiment
-    measured = any(agent.think is None for agent in experiment.agents)
-    return experiment.clock.mode == "realtime" or (experiment.clock.mode == "charged" and measured)

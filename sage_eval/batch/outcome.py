@@ -1,12 +1,14 @@
 """What is kept of one trial."""
 
 from bisect import bisect_left
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from sage_core.journal import EpisodeEnd, Event, Line
 from sage_core.trouble import Trouble
+from sage_eval.batch.inputs import Inputs
 from sage_eval.payoffs import Payoffs
 
 
@@ -17,6 +19,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
     A `blameless` failure says nothing of the agent: its worker was killed, or its code edited.
     `held_rate` is False for a real-time trial that fell behind. `peak_memory` is in bytes.
+    `unrepeatable` is why the same seed may give other episodes, if a reason is known.
+    A trial without `inputs` is never reused. `limits` are those under which it failed.
     """
 
     episodes: list[EpisodeEnd] = []
@@ -30,6 +34,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     wall_seconds: float = 0.0
     peak_memory: int = 0
     host: str = ""
+    inputs: Inputs | None = None
+    limits: dict[str, Any] = {}
+    left_early: bool = False
+    unrepeatable: str = ""
 
     @property
     def failed(self) -> bool:
@@ -37,7 +45,11 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
     @property
     def trouble(self) -> Trouble:
-        trouble = Trouble(missed_rates=int(not self.held_rate), crashes=int(self.failed))
+        trouble = Trouble(
+            missed_rates=int(not self.held_rate),
+            crashes=int(self.failed),
+            early_exits=int(self.left_early),
+        )
         lines: list[Line] = [*self.episodes, *self.events]
         for line in lines:
             trouble.count(line)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
+from sage_eval.batch.inputs import changed_here
 from sage_eval.batch.job import Job
 from sage_eval.batch.outcome import Outcome
 from sage_eval.batch.worker import WorkerPool
@@ -22,6 +23,9 @@ class Pool(Protocol):
     def start(self, job: Job, done: Callable[[Collect], None]) -> None:
         """Queue the job. `done` is called from another thread."""
 
+    def changed(self, states: dict[str, str]) -> list[str]:
+        """The keys of those inputs whose state is another now, where the trials run."""
+
     def close(self) -> None:
         """End whatever is running."""
 
@@ -37,6 +41,9 @@ class LocalPool:
     def start(self, job: Job, done: Callable[[Collect], None]) -> None:
         future = self._threads.submit(self._workers.run, job.spec)
         future.add_done_callback(lambda finished: done(finished.result))
+
+    def changed(self, states: dict[str, str]) -> list[str]:
+        return changed_here(states)
 
     def close(self) -> None:
         self._workers.close()

@@ -11,8 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from sage_core.errors import RunError
+from sage_eval.batch.inputs import lasting_variables
 from sage_eval.batch.job import JobSpec
 from sage_eval.batch.outcome import Outcome
 
@@ -40,6 +42,7 @@ class Worker:
     It ends, and ends its trial, when this side closes or dies."""
 
     def __init__(self) -> None:
+        self.environment = lasting_variables(os.environ)
         self._connection, theirs = multiprocessing.Pipe()
         # Not multiprocessing's own start: that would run the caller's script again.
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
@@ -60,7 +63,8 @@ class Worker:
             while True:
                 message = msgspec.msgpack.decode(self._connection.recv_bytes(), type=int | Outcome)
                 if isinstance(message, Outcome):
-                    return message
+                    inputs = message.inputs and message.inputs.with_variables(self.environment)
+                    return replace(message, inputs=inputs)
                 child = message
         except (EOFError, OSError):
             if child:
@@ -93,6 +97,7 @@ class WorkerPool:
         self._closed = False
 
     def run(self, spec: JobSpec) -> Outcome:
+        self._close_outdated()
         for _ in range(_ATTEMPTS):
             with self._lock:
                 if self._closed:
@@ -119,4 +124,13 @@ class WorkerPool:
             for worker in self._busy:
                 worker.interrupt()
         for worker in idle:
+            worker.close()
+
+    def _close_outdated(self) -> None:
+        """A worker keeps the environment that it was started with."""
+        environment = lasting_variables(os.environ)
+        with self._lock:
+            outdated = [worker for worker in self._idle if worker.environment != environment]
+            self._idle = [worker for worker in self._idle if worker not in outdated]
+        for worker in outdated:
             worker.close()

@@ -19,15 +19,15 @@ from sage_core.schema.experiment import Clock, Stop
 from sage_core.setup import Setup
 from sage_eval.batch.code_files import code_of
 from sage_eval.batch.cores import claim_core
+from sage_eval.batch.input_recorder import InputRecorder
 from sage_eval.batch.isolation import isolated
 from sage_eval.batch.job import JobSpec, Limits
 from sage_eval.batch.outcome import Outcome
 from sage_eval.trial import run_trial
 
 # Packages that take seconds to import, and start no thread or device in doing so, so that a fork
-# after it is safe. An optimiser imports torch._dynamo when the first one is made.
-_TORCH = ("torch", "torch._dynamo")
-_WORTH_PRELOADING = {"torch": _TORCH, "stable_baselines3": (*_TORCH, "stable_baselines3")}
+# after it is safe.
+_WORTH_PRELOADING = {"torch", "stable_baselines3"}
 
 
 def serve(batch: Connection) -> None:
@@ -45,6 +45,7 @@ def _run_job(spec: JobSpec, batch: Connection) -> Outcome:
     if difference := _difference(setup, spec):
         return Outcome(error=difference, blameless=True)
     _preload(setup, spec)
+    recorder = InputRecorder(setup, [setup.base / name for name in spec.stamps])
 
     def play(alive: Callable[[], None]) -> Outcome:
         os.chdir(spec.folder)
@@ -52,9 +53,16 @@ def _run_job(spec: JobSpec, batch: Connection) -> Outcome:
         sys.dont_write_bytecode = True
         recording = Path(spec.recording) if spec.recording else None
         trial = run_trial(setup, recording, discount=spec.discount, alive=alive)
-        return Outcome(list(trial.episodes), list(trial.events), trial.payoffs, trial.held_rate)
+        return Outcome(
+            trial.episodes,
+            trial.events,
+            trial.payoffs,
+            trial.held_rate,
+            left_early=trial.left_early,
+            unrepeatable=trial.unrepeatable,
+        )
 
-    outcome = isolated(play, Limits.parse(spec.limits), batch)
+    outcome = isolated(play, Limits.parse(spec.limits), batch, recorder)
     # An import made late in the trial could have read a file that was saved meanwhile.
     difference = _difference(setup, spec)
     return Outcome(error=difference, blameless=True) if difference else outcome
@@ -89,8 +97,10 @@ def _preload(setup: Setup, spec: JobSpec) -> None:
     for package in spec.stamps.keys() & _WORTH_PRELOADING:
         # If it is broken, the trial's own import will say so.
         with suppress(Exception):
-            for module in _WORTH_PRELOADING[package]:
-                importlib.import_module(module)
+            importlib.import_module(package)
+            # The first optimiser to be made imports as much again.
+            torch = importlib.import_module("torch")
+            torch.optim.SGD([torch.zeros(1)])
 
 
 def _pause(batch: Connection) -> None:

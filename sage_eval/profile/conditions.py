@@ -17,6 +17,7 @@ from sage_core.schema.experiment import Agent, Experiment
 from sage_core.schema.fields import Interval
 from sage_core.schema.record import Record
 from sage_core.setup import Setup
+from sage_eval.batch.code_files import matching_files
 from sage_eval.profile.placeholders import filled, meanings
 from sage_eval.profile.suite import Suite, load_suite
 
@@ -26,6 +27,7 @@ RANDOM = Agent(use="random")
 # A sensor is hidden, and retention is watched, for this share of a trial's usual length.
 _SHORT_PHASE = 0.25
 _OWN_TIMING = ("at", "when", "until", "every")
+_LATER_ENTRY_KEYS = ("ranges", "cancel")
 _INHERITED = ("task", "energy", "spare_slots")
 
 
@@ -48,11 +50,12 @@ class Conditions:
     Every part of the suite is checked on building. A part that does not fit is an error,
     unless the suite's task was replaced: then `skipped` has it, with the reason.
 
-    `doses` has the ladder of each dimension that fits.
+    `doses` has the doses of each dimension that fits, and `files` the suite's, as paths from here.
     """
 
     def __init__(self, suite: str | Path, choices: Choices) -> None:
         self.suite, self._document, self._folder = load_suite(suite)
+        self.files = self._listed_files()
         self.ticks = choices.ticks or self.suite.ticks
         self._base = _base(self.suite, self._document, self._folder, choices.task)
         self._laws = CheckedSetup(self._base).laws
@@ -79,7 +82,8 @@ class Conditions:
         """All that makes the clean task what it is, to tell whether two profiles shared it."""
         spec = self._base.task.spec.model_dump(mode="json", exclude={"scene", "description"})
         kept = self._base.experiment.model_dump(mode="json", include={"schedule", "energy"})
-        return {"task": spec, **kept}
+        clips = {"clip_actions": True} if self._clips_actions else {}
+        return _as_first_released({"task": spec, **kept, **clips})
 
     def describe(self) -> str:
         suite = self.suite
@@ -136,9 +140,11 @@ class Conditions:
 
     def _setup(self, agent: Agent, keys: dict[str, Any], ticks: int) -> Setup:
         base, think = self._base.experiment, keys.pop("think", None)
-        fixed = {"clock": "lockstep", "stop": {"ticks": ticks}}
+        fixed: dict[str, Any] = {"clock": "lockstep", "stop": {"ticks": ticks}}
         if "task" not in keys:
             fixed |= {key: value for key, value in base.plain().items() if key in _INHERITED}
+        if self._clips_actions:
+            fixed["clip_actions"] = True
         experiment = Experiment.parse(fixed | keys)
         task, schedule = experiment.task, _scheduled_from(self._folder, experiment.schedule)
         if "task" in keys:
@@ -157,6 +163,18 @@ class Conditions:
             period = _Thinking.parse({"think": think}).think
             seat["think"] = period.amount * (setup.task.spec.dt if period.in_ticks else 1)
         return setup.changed(agents=(agent.model_copy(update=seat),))
+
+    @property
+    def _clips_actions(self) -> bool:
+        return self.suite.clip_actions or bool(self._base.experiment.plain().get("clip_actions"))
+
+    def _listed_files(self) -> list[str]:
+        files: list[Path] = []
+        with self._document.locate():
+            for index, pattern in enumerate(self.suite.files):
+                with under("files", index):
+                    files += matching_files(pattern, self._folder)
+        return [os.path.relpath(file) for file in files]
 
     def _wanted(self, only: Sequence[str]) -> set[str]:
         known = [*self.suite.dimensions, *self.suite.novelties, *[SENSORS] * self.suite.sensors]
@@ -202,6 +220,24 @@ class Conditions:
                     inner = inner[1:]
                 problem.path = (section, name, *inner)
                 raise
+
+
+def _as_first_released(world: dict[str, Any]) -> dict[str, Any]:
+    """Without the unused keys that came after 0.1.0, so that its profiles stay comparable."""
+
+    def pruned(value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        unused = [key for key in _LATER_ENTRY_KEYS if value.get(key) in (None, {})]
+        return {key: pruned(inner) for key, inner in value.items() if key not in unused}
+
+    task = dict(world["task"])
+    task["gazebo"] = engine = task.pop("engine")
+    if engine and engine["name"] == "gazebo":
+        unmapped = dict.fromkeys(("position", "velocity", "force"))
+        joints = {name: unmapped | joint for name, joint in engine["joints"].items()}
+        task["gazebo"] = {"world": engine.get("world"), "sdf": engine.get("sdf"), "joints": joints}
+    return world | {"task": task, "schedule": [pruned(entry) for entry in world["schedule"]]}
 
 
 def _base(suite: Suite, document: Document, folder: Path, task: str | None) -> Setup:

@@ -49,7 +49,7 @@ class Profiler:
     def __init__(
         self, conditions: Conditions, agents: Sequence[Agent], counts: TrialCounts
     ) -> None:
-        self._limits = conditions.suite.limits
+        self._limits, self._files = conditions.suite.limits, conditions.files
         self._jobs: dict[tuple[int, int, str], Job] = {}
         self.profile = Profile(
             terms=terms_of(conditions), skipped=conditions.skipped, versions=current_versions()
@@ -92,6 +92,7 @@ class Profiler:
                 tally.ending = "budget"
         except KeyboardInterrupt:
             tally.ending = "interrupted"
+        batch.check_unchanged()
         self.profile.write(batch.folder)
         return tally
 
@@ -112,8 +113,8 @@ class Profiler:
             for rung in range(probe.rungs):
                 missing = 0
                 for seed in probe.seeds(rung):
-                    outcome = batch.store.get(self._job(probe, rung, seed).fingerprint)
-                    if outcome and not (outcome.blameless or (outcome.failed and doubtful)):
+                    outcome = batch.reuse.stored(self._job(probe, rung, seed))
+                    if outcome and not (outcome.failed and doubtful):
                         self._note(_TrialTag(record, probe, rung, seed), outcome, True, tally)
                         missing = 0
                     elif (missing := missing + 1) > _WIDEST_GAP:
@@ -135,7 +136,7 @@ class Profiler:
         setup = probe.setup(rung, seed) if probe.own_setup_each_seed else None
         key = id(probe), rung, str(setup and setup.experiment.plain())
         if key not in self._jobs:
-            self._jobs[key] = Job.of(setup or probe.setup(rung, seed), self._limits)
+            self._jobs[key] = Job.of(setup or probe.setup(rung, seed), self._limits, self._files)
         return self._jobs[key].with_seed(seed)
 
 

@@ -23,6 +23,7 @@ from sage_core.schema.fields import (
 )
 from sage_core.schema.record import Record
 from sage_eval.batch.job import Limits
+from sage_eval.study.schema import Texts
 
 MOST_DOSES = 99
 Entries = Annotated[tuple[Any, ...], BeforeValidator(listed)]
@@ -94,6 +95,8 @@ class Suite(Record):
     trials: Annotated[PositiveCount, Field(le=10_000)] = 48
     repeats: Annotated[PositiveCount, Field(le=10_000)] = 8
     limits: Limits = Limits()
+    files: Texts = ()
+    clip_actions: bool = False
     dimensions: dict[Text, Dimension] = {}
     novelties: dict[Text, Entries] = {}
     sensors: bool = True

@@ -70,7 +70,7 @@ def aggregates(study: StudySummary, table: Table) -> Figure:
     scales = [list(rows) for _, rows in itertools.groupby(table.rows, key=lambda row: row[0])]
     figure, panels = _grid(len(scales), 0.8 + 0.3 * len(study.agents))
     for axes, rows in zip(panels, scales, strict=True):
-        estimates = [row[-1] for row in rows if isinstance(row[-1], Estimate)]
+        estimates = [cell for row in rows for cell in row if isinstance(cell, Estimate)]
         _intervals(axes, study.agents, estimates)
         axes.set_xlabel(str(rows[0][0]))
     return figure

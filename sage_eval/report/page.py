@@ -14,7 +14,9 @@ from sage_eval.pages.page import render
 from sage_eval.pages.table import Table
 from sage_eval.report import change_tables, figures, tables
 from sage_eval.report.summary import summarise
+from sage_eval.report.trouble_notes import add_footnote, with_trouble
 from sage_eval.study.results import SCORES, Results
+from sage_eval.study.troubles import CLIPPING_HINT
 
 REPORT_FILE = "report.html"
 _MOST_PAGES = 4
@@ -28,7 +30,6 @@ _TABLES = (
     tables.payoffs,
     tables.normalised,
     tables.costs,
-    tables.troubles,
 )
 
 
@@ -45,13 +46,19 @@ class Report:
         arms = self._study.arms.values()
         self.trials = len(arms) * len(results.manifest.seeds)
         self.done, self.failed = sum(arm.done for arm in arms), self._study.count("failed")
+        self.trouble = self._study.trouble.total
+        self.unscored = self._study.trouble.unscored.total()
         if not any(arm.by_seed(score) for arm in arms) and any(a.by_seed(SCORES[0]) for a in arms):
             raise InputError(f"{folder}: no trial has a {score}")
 
     @cached_property
     def tables(self) -> dict[str, Table]:
         """By name. One that does not apply to this study has no rows."""
-        return {make.__name__: make(self._study) for make in _TABLES}
+        study, made = self._study, {}
+        for make in _TABLES:
+            reference = study.conditions[0] if make is tables.condition_effects else None
+            made[make.__name__] = with_trouble(make(study), study, reference)
+        return made | {"troubles": tables.troubles(study)}
 
     @cached_property
     def figures(self) -> dict[str, Figure]:
@@ -63,15 +70,21 @@ class Report:
                 conditions = study.conditions[start : start + size]
                 made[f"curves{suffix}"] = figures.learning_curves(study, conditions)
                 made[f"scores{suffix}"] = figures.scores(study, conditions)
+                for kind in ("curves", "scores"):
+                    add_footnote(made[kind + suffix], study, conditions)
             if len(study.conditions) > 1 and self.tables["aggregates"].rows:
                 made["aggregates"] = figures.aggregates(study, self.tables["aggregates"])
+                add_footnote(made["aggregates"], study, study.conditions)
             if swept := figures.sweeps(study):
                 made["sweeps"] = swept
+                add_footnote(swept, study, study.conditions)
         return made
 
     def html(self) -> str:
         study = self._study
         logs = {cause: log for arm in study.arms.values() for cause, log in arm.logs.items() if log}
+        files = [each for arm in study.arms.values() for each in arm.files.items()]
+        read = {(name, state) for name, states in files for state in states}
         return render(
             "report/report.html",
             report=self,
@@ -81,7 +94,8 @@ class Report:
             images={name: base64.b64encode(png).decode() for name, png in self._pngs.items()},
             plotted=_MOST_PAGES * figures.PANELS_A_FIGURE,
             logs=list(logs.items())[:20],
-            code=dict(sorted(p for arm in study.arms.values() for p in arm.arm.code.items())),
+            code=sorted(read | {p for arm in study.arms.values() for p in arm.arm.code.items()}),
+            clipping_hint=CLIPPING_HINT,
         )
 
     def write(self) -> Path:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sage_eval.batch.inputs import MISSING
 from sage_eval.report.changes import (
     ChangeResponse,
     WorldChange,
@@ -15,9 +16,18 @@ from sage_eval.report.changes import (
 from sage_eval.statistics import mean_band, running_mean
 from sage_eval.study.manifest import Arm
 from sage_eval.study.results import Results, TrialResult
+from sage_eval.study.troubles import StudyTrouble
 
 _CURVE_POINTS = 500
 _SMOOTHING = 10
+_TROUBLING_EVENTS = ("refused", "no effect", "fault", "timeout")
+# Fields of Trouble that no event tells of, with what each means.
+_TROUBLES = (
+    ("refused_actions", "actions refused", "they were out of range, or no actions at all"),
+    ("dropped_actions", "actions dropped", "they came too late, or a newer one replaced them"),
+    ("cut_episodes", "episode cut short", "it is in no return or curve"),
+    ("abandoned_episodes", "episodes abandoned", "each is scored as played out with no action"),
+)
 
 
 @dataclass(frozen=True)
@@ -35,7 +45,8 @@ class ArmSummary:
     """What a report needs of one arm.
 
     `measures` has each score and cost by seed. `troubles` has the seeds to which each
-    (what, cause) happened, and `logs` what the first of them printed."""
+    (what, cause) happened, and `logs` what the first of them printed. `files` has the hashes
+    under which its trials found each file that they read."""
 
     arm: Arm
     done: int = 0
@@ -45,6 +56,17 @@ class ArmSummary:
     responses: list[ChangeResponse] = field(default_factory=list)
     troubles: dict[tuple[str, str], list[int]] = field(default_factory=dict)
     logs: dict[str, str] = field(default_factory=dict)
+    files: dict[str, set[str]] = field(default_factory=dict)
+    of_first_release: bool = False
+
+    def add_inputs(self, trial: TrialResult) -> None:
+        inputs = trial.outcome.inputs
+        if inputs is None:
+            self.of_first_release |= not trial.outcome.failed
+            return
+        for key, state in (inputs.states | inputs.remote).items():
+            if key.startswith("read ") and not state.startswith((MISSING, "names")):
+                self.files.setdefault(inputs.in_words(key), set()).add(state)
 
     def by_seed(self, measure: str) -> dict[int, float]:
         return self.measures.get(measure, {})
@@ -68,6 +90,7 @@ class StudySummary:
     score: str
     arms: dict[tuple[str, str], ArmSummary]
     random: dict[str, float]
+    trouble: StudyTrouble
 
     @property
     def agents(self) -> list[str]:
@@ -99,24 +122,26 @@ class StudySummary:
 
 
 def summarise(results: Results, score: str) -> StudySummary:
-    arms, random = {}, {}
+    arms, random, trouble = {}, {}, StudyTrouble()
     for condition in results.conditions:
         levels = random_levels(results.random_trials(condition))
         at_random = [trial.scores()[score] for trial in results.random_trials(condition)]
         if at_random and math.isfinite(level := float(np.mean(at_random))):
             random[condition] = level
         for agent in results.agents:
-            arms[agent, condition] = _summarise_arm(results, agent, condition, levels)
+            arms[agent, condition] = _summarise_arm(results, agent, condition, levels, trouble)
     in_order = {(arm.agent, arm.condition): None for arm in results.manifest.arms}
-    return StudySummary(results, score, {key: arms[key] for key in in_order}, random)
+    return StudySummary(results, score, {key: arms[key] for key in in_order}, random, trouble)
 
 
 def _summarise_arm(
-    results: Results, agent: str, condition: str, levels: dict[str, float]
+    results: Results, agent: str, condition: str, levels: dict[str, float], total: StudyTrouble
 ) -> ArmSummary:
     summary = ArmSummary(results.arm(agent, condition))
     smoothed = []
     for trial in results.trials(agent, condition, failed_too=True):
+        total.add(trial)
+        summary.add_inputs(trial)
         for trouble in dict.fromkeys(_troubles(trial)):
             summary.troubles.setdefault(trouble, []).append(trial.seed)
             summary.logs.setdefault(trouble[1], trial.outcome.log)
@@ -137,7 +162,11 @@ def _troubles(trial: TrialResult) -> list[tuple[str, str]]:
     outcome = trial.outcome
     if outcome.error is not None:
         return [("failed", outcome.error)]
-    found = [(e.kind, e.text) for e in outcome.events if e.kind in ("refused", "fault", "timeout")]
+    found = [(e.kind, e.text) for e in outcome.events if e.kind in _TROUBLING_EVENTS]
+    counts = outcome.trouble
+    found += [(what, cause) for name, what, cause in _TROUBLES if getattr(counts, name)]
+    if outcome.unrepeatable:
+        found.append(("cannot be repeated", outcome.unrepeatable))
     if not outcome.held_rate:
         found.append(("missed its rate", "the world could not keep to real time"))
     experiment = trial.arm.parsed_setup.experiment
@@ -147,11 +176,13 @@ def _troubles(trial: TrialResult) -> list[tuple[str, str]]:
         found.append(("has no score", "it finished no episode"))
     elif trial.returns.size < due:
         found.append(("ended early", f"the agent left before episode {due}"))
+    elif outcome.left_early:
+        found.append(("ended early", "the agent left before the stop"))
     return found
 
 
 def _tallies(trial: TrialResult) -> dict[str, float]:
-    outcome, decisions = trial.outcome, float(trial.by_episode("decisions").sum())
+    outcome, decisions = trial.outcome, trial.total("decisions")
     energy = trial.by_episode("energy")
     return {
         "cpu_seconds": outcome.cpu_seconds,

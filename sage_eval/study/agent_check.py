@@ -11,6 +11,7 @@ from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import ConfigError, InputError, RunOver, under
 from sage_core.setup import Setup
+from sage_eval.batch.access_log import is_users_code
 
 
 def check_agents(setup: Setup, try_them: bool = True) -> None:
@@ -24,7 +25,7 @@ def check_agents(setup: Setup, try_them: bool = True) -> None:
     for index, agent in enumerate(agents):
         with under("agents", index):
             if agent.use:
-                with temporary_imports():
+                with temporary_imports(setup.base):
                     function = loading.load_agent(agent.use, agent.params, setup.base)
                 if try_them and len(agents) == 1 and function.__module__.startswith("agent_sdk."):
                     _start(function, setup)
@@ -43,8 +44,12 @@ def _start(function: loading.AgentFunction, setup: Setup) -> None:
 
 
 @contextmanager
-def temporary_imports() -> Iterator[None]:
-    """So that two agents can each have a neighbour called `network.py`, and get their own."""
+def temporary_imports(folder: Path) -> Iterator[None]:
+    """Forget afterwards the modules that were imported from `folder`, or from beside a user's file.
+
+    So two agents can each have a neighbour called `network.py`, and a task that reads its data on
+    being imported reads it again the next time.
+    """
     path, modules, wrote_bytecode = sys.path[:], set(sys.modules), sys.dont_write_bytecode
     sys.dont_write_bytecode = True
     try:
@@ -54,9 +59,12 @@ def temporary_imports() -> Iterator[None]:
         raise ConfigError(f"importing it calls exit({error.code!r})", ("use",)) from None
     finally:
         added = {Path(entry) for entry in sys.path if entry not in path}
+        added.add(folder.resolve())
         for name in set(sys.modules) - modules:
             file = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "-")
             top = name.partition(".")[0]
-            if any(file == each / f"{top}.py" or each / top in file.parents for each in added):
+            if is_users_code(str(file)) and any(
+                file.parent == each or each / top in file.parents for each in added
+            ):
                 del sys.modules[name]
         sys.path[:], sys.dont_write_bytecode = path, wrote_bytecode

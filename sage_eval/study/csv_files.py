@@ -2,44 +2,48 @@
 
 import csv
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, TextIO
 
 from sage_core.csv_cells import cell
+from sage_core.episode_rows import episode_cells, episode_columns, goal_names
+from sage_core.journal import EpisodeEnd
+from sage_core.trouble import Trouble
 from sage_eval.batch.job import fingerprint
 from sage_eval.files import replacing, writing
 from sage_eval.study.manifest import Manifest
 from sage_eval.study.results import SCORES, Results, TrialResult
+from sage_eval.study.troubles import StudyTrouble, is_unscored, trouble_in_words
 
 RESULTS_FILE = "results.csv"
 _KEYS = ("agent", "condition", "seed")
 _MEASURES = ("status", *SCORES, "episodes", "ticks", "decisions", "energy", "held_rate", "error")
-_DETAILS = {
-    "episodes.csv": (
-        *("seat", "episode", "return", "ticks", "decisions", "terminated"),
-        *("energy", "phase", "variant"),
-    ),
-    "events.csv": ("episode", "tick", "time", "kind", "text", "seat"),
-    "costs.csv": ("cpu_seconds", "wall_seconds", "peak_memory_mb", "host"),
-}
-FIXED_COLUMNS = (*_KEYS, *_MEASURES, "fingerprint")
+_COUNTS = tuple(name for name in Trouble.__struct_fields__ if name != "actions")
+_MARKS = ("fingerprint", "trouble", *_COUNTS, "unrepeatable")
+_EPISODE_COLUMNS = (
+    *("seat", "episode", "return", "ticks", "decisions", "terminated"),
+    *("energy", "phase", "variant"),
+)
+_EVENT_COLUMNS = ("episode", "tick", "time", "kind", "text", "seat")
+_COST_COLUMNS = ("cpu_seconds", "wall_seconds", "peak_memory_mb", "host")
+_DETAILS = ("episodes.csv", "events.csv", "costs.csv")
+FIXED_COLUMNS = (*_KEYS, *_MEASURES, *_MARKS)
 CSV_FILES = (RESULTS_FILE, *_DETAILS)
 
 
 class ResultRows:
-    """Writes results.csv, a row at a time, and counts the trials in it that `missed_rate`."""
+    """The writer of results.csv, a row at a time."""
 
     def __init__(self, file: TextIO, manifest: Manifest) -> None:
-        self.missed_rate = 0
         self._file, self._writer = file, csv.writer(file, lineterminator="\n")
         self._swept = list(dict.fromkeys(name for arm in manifest.arms for name in arm.swept))
-        self._writer.writerow(map(cell, [*_KEYS, *self._swept, *_MEASURES, "fingerprint"]))
+        self._writer.writerow(map(cell, [*_KEYS, *self._swept, *_MEASURES, *_MARKS]))
 
     def add(self, trial: TrialResult) -> None:
-        arm, outcome = trial.arm, trial.outcome
-        totals = [float(trial.by_episode(key).sum()) for key in ("ticks", "decisions", "energy")]
+        arm, outcome, trouble = trial.arm, trial.outcome, trial.outcome.trouble
+        totals = [trial.total(key) for key in ("ticks", "decisions", "energy")]
         counts = [trial.returns.size, *(int(n) if n.is_integer() else n for n in totals)]
         row = [
             *(arm.agent, arm.condition, trial.seed),
@@ -49,9 +53,11 @@ class ResultRows:
             *([None] * 5 if outcome.failed else [*counts, outcome.held_rate]),
             outcome.error,
             fingerprint(arm.family, trial.seed),
+            trouble_in_words(trouble, is_unscored(trial)),
+            *(getattr(trouble, name) for name in _COUNTS),
+            outcome.unrepeatable,
         ]
         self._writer.writerow(_cells(row))
-        self.missed_rate += not outcome.held_rate
 
     def flush(self) -> None:
         self._file.flush()
@@ -73,30 +79,35 @@ def growing_results(results: Results) -> Iterator[ResultRows]:
         yield rows
 
 
-def write_csv_files(results: Results) -> None:
-    """Write all of them in the study's order. Each appears whole or not at all."""
+def write_csv_files(results: Results) -> StudyTrouble:
+    """Write all of them in the study's order, each whole or not at all. Gives their trouble."""
+    goals = (goal for arm in results.manifest.arms for goal in goal_names(arm.parsed_setup))
+    by_episode, trouble = episode_columns(_EPISODE_COLUMNS, dict.fromkeys(goals)), StudyTrouble()
     with ExitStack() as stack:
         drafts = [stack.enter_context(replacing(results.folder / name)) for name in CSV_FILES]
         files = [stack.enter_context(_open(draft)) for draft in drafts]
         rows = ResultRows(files[0], results.manifest)
         writers = [csv.writer(file, lineterminator="\n") for file in files[1:]]
-        for writer, columns in zip(writers, _DETAILS.values(), strict=True):
+        for writer, columns in zip(
+            writers, (by_episode, _EVENT_COLUMNS, _COST_COLUMNS), strict=True
+        ):
             writer.writerow([*_KEYS, *columns])
         for trial in results:
             rows.add(trial)
+            trouble.add(trial)
             key = _cells([trial.arm.agent, trial.arm.condition, trial.seed])
-            for writer, details in zip(writers, _details(trial), strict=True):
+            for writer, details in zip(writers, _details(trial, by_episode), strict=True):
                 writer.writerows((*key, *row) for row in details)
+    return trouble
 
 
-def _details(trial: TrialResult) -> tuple[Iterable[Sequence[Any]], ...]:
-    outcome, seats = trial.outcome, {name: cell(name) for name in trial.arm.seats}
-    episodes = (
-        (seats[e.agent], e.episode, e.score, e.ticks, e.decisions, e.terminated)
-        + (e.energy, e.phase, e.variant)
-        for e in outcome.episodes
-        if e.agent in seats
-    )
+def _details(trial: TrialResult, by_episode: list[str]) -> tuple[Iterable[Iterable[Any]], ...]:
+    def row(end: EpisodeEnd) -> Iterable[Any]:
+        cells = episode_cells(end) | {"seat": cell(end.agent), "terminated": end.terminated}
+        return map(cells.get, by_episode)
+
+    outcome = trial.outcome
+    episodes = (row(end) for end in outcome.episodes if end.agent in trial.arm.seats)
     events = (_cells([e.episode, e.tick, e.time, e.kind, e.text, e.agent]) for e in outcome.events)
     seconds = round(outcome.cpu_seconds, 4), round(outcome.wall_seconds, 4)
     return episodes, events, [_cells([*seconds, round(outcome.peak_memory / 1e6), outcome.host])]

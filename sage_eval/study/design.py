@@ -14,6 +14,7 @@ from sage_core.schema.fields import listed
 from sage_core.setup import Setup
 from sage_eval.batch.code_files import matching_files
 from sage_eval.batch.job import Job
+from sage_eval.study.agent_check import temporary_imports
 from sage_eval.study.arms import ArmBuilder, Choice, may_change
 from sage_eval.study.csv_files import FIXED_COLUMNS
 from sage_eval.study.manifest import Arm, Manifest, RandomTrials, current_versions
@@ -60,7 +61,8 @@ def load_study(path: Path | str, seeds: int | Sequence[int] | None = None) -> De
         if not isinstance(document.data, dict):
             raise ConfigError("a study is a mapping with keys such as task, agents and conditions")
         data = document.data if seeds is None else document.data | {"seeds": _plain(seeds)}
-        return _design(data, path, sources)
+        with temporary_imports(path.parent):
+            return _design(data, path, sources)
 
 
 def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:

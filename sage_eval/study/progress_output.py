@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from sage_core.errors import in_words
 from sage_eval.batch.progress import ProgressBar
 from sage_eval.study.design import Design
 from sage_eval.study.results import TrialResult
@@ -14,8 +13,12 @@ _FAILURES_SHOWN = 20
 def run_with_progress(
     design: Design, out: Path, workers: int | None, scheduler: str | None
 ) -> Tally:
+    said = 0
+
     def observe(tally: Tally, trial: TrialResult | None) -> None:
+        nonlocal said
         if trial is None:
+            said = len(tally.notices)
             progress.say(_opening(design.manifest.name, tally))
             progress.start(tally.trials, tally.reused)
             return
@@ -24,7 +27,10 @@ def run_with_progress(
         progress.advance(tally.failed)
 
     with ProgressBar() as progress:
-        return run_study(design, out, workers, scheduler, observe)
+        tally = run_study(design, out, workers, scheduler, observe)
+        for notice in tally.notices[said:]:
+            progress.say(notice)
+    return tally
 
 
 def _opening(name: str, tally: Tally) -> str:
@@ -33,7 +39,4 @@ def _opening(name: str, tally: Tally) -> str:
     left = tally.trials - tally.reused
     text = f"{name}: {tally.reused:,} of {tally.trials:,} trials are already done"
     text += f", and {left:,} will run {where}." if left else "."
-    if tally.superseded:
-        changed = in_words(tally.changed)
-        text += f"\n{tally.superseded:,} earlier results are left out, because {changed} changed."
-    return text
+    return "\n".join([text, *tally.notices])

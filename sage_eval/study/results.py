@@ -21,7 +21,10 @@ SCORES = ("mean_return", "final_return", "test_return", *Payoffs.__struct_fields
 
 @dataclass(frozen=True)
 class TrialResult:
-    """One trial. Where the agent played several seats, its figures are their mean."""
+    """One trial. Where the agent played several seats, its figures are their mean.
+
+    Episodes that were cut short are in `outcome` and in the totals, and in nothing else.
+    """
 
     arm: Arm
     seed: int
@@ -39,29 +42,40 @@ class TrialResult:
     def changes(self) -> list[Event]:
         """What was fired or undone, and the start of a test phase, after the run's first tick."""
         kinds = ("fired", "undone", "phase")
-        return [event for event in self.outcome.events if event.kind in kinds and event.tick > 0]
+        return [event for event in self._counted.events if event.kind in kinds and event.tick > 0]
 
     @property
     def novelty_reports(self) -> list[Event]:
         seats = self.arm.seats
-        return [e for e in self.outcome.events if e.kind == "novelty" and e.agent in seats]
+        return [e for e in self._counted.events if e.kind == "novelty" and e.agent in seats]
 
     def by_episode(self, field: str) -> np.ndarray:
         """A field of `EpisodeEnd`, such as ticks, decisions or energy."""
-        seats = self.arm.seats
-        values = [getattr(end, field) for end in self.outcome.episodes if end.agent in seats]
-        return np.asarray(np.array(values, dtype=float).reshape(-1, len(seats)).mean(axis=1))
+        return self._by_episode(self._counted, field)
+
+    def total(self, field: str) -> float:
+        """The sum of such a field over all that was played."""
+        return float(self._by_episode(self.outcome, field).sum())
 
     def scores(self) -> dict[str, float]:
         """Each of SCORES, or NaN where there is none. The final return is the last tenth's."""
         returns, first_seat = self.returns, self.arm.seats[0]
-        tested = [end.phase == "test" for end in self.outcome.episodes if end.agent == first_seat]
+        tested = [end.phase == "test" for end in self._counted.episodes if end.agent == first_seat]
         paid = [each for name, each in self.outcome.payoffs.items() if name in self.arm.seats]
         return {
             "mean_return": _mean(returns),
             "final_return": _mean(returns[-math.ceil(returns.size / 10) :]),
             "test_return": _mean(returns[np.array(tested, dtype=bool)]),
         } | {name: _mean([getattr(p, name) for p in paid]) for name in Payoffs.__struct_fields__}
+
+    @cached_property
+    def _counted(self) -> Outcome:
+        return self.outcome.counted()
+
+    def _by_episode(self, outcome: Outcome, field: str) -> np.ndarray:
+        seats = self.arm.seats
+        values = [getattr(end, field) for end in outcome.episodes if end.agent in seats]
+        return np.asarray(np.array(values, dtype=float).reshape(-1, len(seats)).mean(axis=1))
 
 
 class Results:
@@ -125,7 +139,7 @@ class Results:
             arm = next((arm for arm in arms if arm.family == floor.family), arms[-1])
             for seed in floor.seeds:
                 outcome = self._store.get(fingerprint(floor.family, seed))
-                if outcome and outcome.episodes:
+                if outcome and outcome.counted().episodes:
                     yield TrialResult(arm, seed, outcome)
 
 

@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sage_core.errors import InputError, suggestion
+from sage_core.trouble import Trouble
 from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.engine import Batch
 from sage_eval.batch.job import Job, fingerprint
@@ -22,6 +23,9 @@ from sage_eval.study.csv_files import CSV_FILES, growing_results, write_csv_file
 from sage_eval.study.design import Design, load_study
 from sage_eval.study.manifest import MANIFEST_FILE, Arm, Manifest
 from sage_eval.study.results import Results, TrialResult, trial_name
+from sage_eval.study.troubles import CLIPPING_HINT, StudyTrouble
+
+_ARMS_SHOWN = 10
 
 
 @dataclass
@@ -29,7 +33,9 @@ class Tally:
     """A batch's counts of trials. `ran` includes `failed`.
 
     `superseded` were done for this folder's previous study, under the same agent, condition and
-    seed, but with other code or settings. They stay in the store, and out of the results.
+    seed, but with other code, data or settings. They stay in the store, and out of the results.
+    `changed` names what changed. `unscored` have no episode that counts. `trouble` is of all the
+    trials, and `notices` are sentences on it and on what could not be reused.
     """
 
     trials: int
@@ -41,6 +47,9 @@ class Tally:
     workers: int = 0
     wall_seconds: float = 0.0
     changed: list[str] = field(default_factory=list)
+    unscored: int = 0
+    trouble: Trouble = field(default_factory=Trouble)
+    notices: list[str] = field(default_factory=list)
 
 
 # Called once before the first trial, without one, and then with each trial as it ends.
@@ -65,15 +74,19 @@ def run_study(
         workers = min(workers, len(usable_cores()))
     with Batch(out, workers, scheduler) as batch:
         tally = Tally(len(manifest.arms) * len(manifest.seeds), workers=batch.slots)
-        _count_superseded(tally, manifest, out, batch.store)
-        missing = _missing(manifest, batch.store)
+        missing = _missing(design, batch)
+        if not batch.upgraded:
+            _count_superseded(manifest, batch)
+        tally.superseded, tally.changed = batch.reuse.superseded, sorted(batch.reuse.changed)
+        tally.notices = batch.notices()
         tally.reused = tally.trials - len(missing)
         manifest.write(out)
         with Results(out) as results:
             try:
                 _run(batch, _jobs(design, missing), results, tally, observer)
+                _fail_outdated(batch, results, tally)
             finally:
-                write_csv_files(results)
+                _note_trouble(tally, write_csv_files(results))
     tally.wall_seconds = time.monotonic() - began
     return tally
 
@@ -98,8 +111,10 @@ def rerun_trial(
     same = None
     if (out / STORE_FILE).is_file():
         with closing(Store(out)) as store:
-            if (stored := store.get(job.fingerprint)) and not stored.failed:
-                same = stored.episodes == outcome.episodes
+            stored = store.get(job.fingerprint)
+        is_current = stored and stored.inputs and not stored.inputs.changed(job.spec.folder)
+        if stored and is_current and not stored.failed:
+            same = stored.episodes == outcome.episodes
     return TrialResult(arm, seed, outcome), folder, same
 
 
@@ -115,17 +130,37 @@ def _run(batch: Batch, jobs: _Jobs, results: Results, tally: Tally, observer: Ob
                 tally.failed += outcome.failed
                 tally.workers = batch.slots
                 observer(tally, trial)
-        tally.missed_rate = rows.missed_rate
 
 
-def _missing(manifest: Manifest, store: Store) -> list[tuple[Arm, int]]:
+def _fail_outdated(batch: Batch, results: Results, tally: Tally) -> None:
+    if errors := batch.reuse.fail_outdated():
+        tally.failed = sum(trial.outcome.failed for trial in results)
+        tally.notices += [
+            f"{error}: the trials that read it failed." for error in {*errors.values()}
+        ]
+
+
+def _note_trouble(tally: Tally, found: StudyTrouble) -> None:
+    tally.trouble, tally.unscored = found.total, found.unscored.total()
+    tally.missed_rate = tally.trouble.missed_rates
+    by_arm = [f"{'/'.join(a)}: {words}." for a in found.by_arm if (words := found.in_words([a]))]
+    if len(by_arm) > _ARMS_SHOWN:
+        by_arm[_ARMS_SHOWN:] = [f"In all {len(by_arm)} arms with trouble: {found.in_words()}."]
+    tally.notices += by_arm
+    if tally.trouble.refused_actions:
+        tally.notices.append(CLIPPING_HINT)
+    for reason, count in found.unrepeatable.items():
+        tally.notices.append(f"{count:,} of the trials cannot be repeated exactly: {reason}.")
+
+
+def _missing(design: Design, batch: Batch) -> list[tuple[Arm, int]]:
     """Seed by seed, so that a batch that is stopped has covered every arm alike."""
-    return [
-        (arm, seed)
-        for seed in manifest.seeds
-        for arm in manifest.arms
-        if not store.succeeded(fingerprint(arm.family, seed))
-    ]
+    missing = []
+    for seed, arm in itertools.product(design.manifest.seeds, design.manifest.arms):
+        stored = batch.reuse.stored(design.jobs[arm.family].with_seed(seed))
+        if stored is None or stored.failed:
+            missing.append((arm, seed))
+    return missing
 
 
 def _jobs(design: Design, missing: list[tuple[Arm, int]]) -> _Jobs:
@@ -138,21 +173,21 @@ def _jobs(design: Design, missing: list[tuple[Arm, int]]) -> _Jobs:
         yield (arm, seed), design.jobs[arm.family].with_seed(seed)
 
 
-def _count_superseded(tally: Tally, manifest: Manifest, out: Path, store: Store) -> None:
-    if not (out / MANIFEST_FILE).exists():
+def _count_superseded(manifest: Manifest, batch: Batch) -> None:
+    """Add the trials whose fingerprints have changed to those whose inputs have."""
+    if not (batch.folder / MANIFEST_FILE).exists():
         return
-    earlier = Manifest.read(out)
-    arms, causes = {(arm.agent, arm.condition): arm for arm in manifest.arms}, set()
+    earlier = Manifest.read(batch.folder)
+    arms = {(arm.agent, arm.condition): arm for arm in manifest.arms}
     for old in earlier.arms:
         new = arms.get((old.agent, old.condition))
         if new and new.family != old.family:
-            tally.superseded += sum(
-                store.succeeded(fingerprint(old.family, seed)) for seed in manifest.seeds
+            batch.reuse.superseded += sum(
+                batch.store.succeeded(fingerprint(old.family, seed)) for seed in manifest.seeds
             )
             files = {name for name, stamp in new.code.items() if old.code.get(name, stamp) != stamp}
             same_task = old.setup["tasks"] == new.setup["tasks"]
-            causes |= files or {"a setting" if same_task else "the task"}
-    tally.changed = sorted(causes)
+            batch.reuse.changed |= files or {"a setting" if same_task else "the task"}
 
 
 def _refuse_foreign_folder(out: Path) -> None:

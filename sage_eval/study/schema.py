@@ -61,6 +61,7 @@ class Setting(Record):
     energy: Energy | None = None
     phases: Phases | None = None
     timeout: Timeout | None = None
+    clip_actions: bool = False
 
 
 class Condition(Setting):

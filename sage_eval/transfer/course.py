@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,8 @@ class TransferTrials:
     agent: Agent
     tasks: Sequence[TaskChoice]
     episodes: int
+    files: Sequence[str] = ()
+    clip_actions: bool = False
     returns: dict[TaskSequence, dict[int, np.ndarray]] = field(default_factory=dict)
     random: dict[int, dict[int, np.ndarray]] = field(default_factory=dict)
     failures: Counter[str] = field(default_factory=Counter)
@@ -65,12 +68,14 @@ class TransferTrials:
         self._jobs: list[tuple[TaskSequence | int, Job]] = []
         for number, task in enumerate(self.tasks):
             alone = self._checked(self.names[number], Agent(use="random"), [task], sources)
-            self._jobs.append((number, Job.of(alone)))
+            self._jobs.append((number, Job.of(alone, data_files=self.files)))
         for order in orders(len(self.tasks)):
             for revisit in order[:-1]:
                 visits = [self.tasks[number] for number in (*order, revisit)]
                 setup = self._checked(self.path(order), self.agent, visits, sources)
-                self._jobs.append((TaskSequence(order, revisit), Job.of(setup)))
+                self._jobs.append(
+                    (TaskSequence(order, revisit), Job.of(setup, data_files=self.files))
+                )
 
     @property
     def names(self) -> list[str]:
@@ -85,6 +90,13 @@ class TransferTrials:
 
     def trials(self, seeds: int) -> int:
         return seeds * len(self._jobs)
+
+    def trouble_in_words(self) -> list[str]:
+        """Sentences to show beside the measures."""
+        said = [f"Trouble: {'; '.join(self.trouble.phrases())}."] if self.trouble else []
+        if self.trouble.refused_actions:
+            said.append("A refused action has no effect. --clip-actions brings it into range.")
+        return said
 
     def run(self, batch: Batch, seeds: int, deadline: float = math.inf) -> Iterator[int]:
         """Seed by seed, so that stopping early leaves whole seeds. Yields the failures so far."""
@@ -117,7 +129,13 @@ class TransferTrials:
             for place, task in enumerate(visits)
         ]
         length = self.episodes * (len(visits) - 1) + WINDOW if visits[1:] else self.episodes
-        keys = {"task": visits[0], "schedule": schedule[1:], "stop": {"episodes": length}}
+        keys: dict[str, Any] = {
+            "task": visits[0],
+            "schedule": schedule[1:],
+            "stop": {"episodes": length},
+        }
+        if self.clip_actions:
+            keys["clip_actions"] = True
         agents = [agent.model_copy(update={"name": "agent"})]
         try:
             with sources.locate():

@@ -1,16 +1,17 @@
 """`sage-sim batch`: run a study."""
 
-import dataclasses
 import json
 import shlex
 import sys
 from pathlib import Path
 
 import click
+import msgspec
 
 from sage_core.errors import RunError
 from sage_eval.study import Design, load_study, rerun_trial
 from sage_eval.study.progress_output import run_with_progress
+from sage_eval.study.troubles import is_unscored, trouble_in_words
 from sage_sim import agent_arguments, options
 
 
@@ -59,16 +60,15 @@ def _run(
 ) -> int:
     tally = run_with_progress(design, out, workers, scheduler)
     if as_json:
-        click.echo(json.dumps(dataclasses.asdict(tally) | {"out": str(out)}))
+        click.echo(json.dumps(msgspec.to_builtins(tally) | {"out": str(out)}))
     else:
         done = tally.trials - tally.failed
         click.echo(
             f"{done:,} of {tally.trials:,} trials are done, after {tally.wall_seconds:.1f} s."
         )
+        if trouble := trouble_in_words(tally.trouble, tally.unscored):
+            click.echo(f"Trouble: {trouble}.")
         click.echo(f"Results: {out / 'results.csv'}\nNext: sage-sim report {_quoted(out)}")
-    if tally.missed_rate:
-        note = "could not hold real time: see held_rate in results.csv"
-        click.echo(f"{tally.missed_rate:,} of the trials {note}", err=True)
     if tally.failed:
         note = "The same command tries them again."
         click.echo(f"{tally.failed:,} of the trials failed. {note}", err=True)
@@ -83,14 +83,17 @@ def _rerun(design: Design, out: Path, name: str, as_json: bool) -> None:
     score = trial.scores()["mean_return"] if trial.returns.size else None
     if as_json:
         summary = {"trial": name, "mean_return": score, "same_as_stored": same, "out": str(folder)}
-        click.echo(json.dumps(summary))
+        click.echo(json.dumps(summary | {"trouble": msgspec.to_builtins(trial.outcome.trouble)}))
         return
     verdict = {
         True: "Its episodes are the same as the stored ones.",
         False: "Its episodes differ from the stored ones, as real time or an unseeded agent's do.",
-        None: "No stored result is of this code, these settings and this seed.",
+        None: "No stored result is of this code and data, these settings and this seed.",
     }[same]
-    click.echo(f"{name}: mean return {score}. {verdict}\nNext: sage-sim replay {_quoted(folder)}")
+    result = "no return" if score is None else f"mean return {score}"
+    if trouble := trouble_in_words(trial.outcome.trouble, is_unscored(trial)):
+        result += f" ({trouble})"
+    click.echo(f"{name}: {result}. {verdict}\nNext: sage-sim replay {_quoted(folder)}")
 
 
 def _quoted(path: Path) -> str:

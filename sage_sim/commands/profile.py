@@ -54,6 +54,7 @@ def command(
     began = time.monotonic()
     # Here, so that listing the commands loads neither scipy nor matplotlib.
     from sage_eval.batch import Batch
+    from sage_eval.batch.progress import printable
     from sage_eval.profile import live, page
     from sage_eval.profile.baseline import compare, counterpart
     from sage_eval.profile.conditions import Choices, Conditions
@@ -91,6 +92,8 @@ def command(
         with agent_arguments.stoppable(), Batch(out, workers, scheduler) as batch:
             click.echo(f"Profiling into {out}. Ctrl-C stops early, and reports.", err=True)
             tally = profiler.run(batch, deadline, output.ProgressPrinter(profiler, batch))
+            for notice in batch.notices():
+                click.echo(printable(notice), err=True)
         live.write_experiments(conditions, profile.agents, out)
         profile.write(out)
 

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 
 import click
+import msgspec
 
 from sage_eval.study.results import SCORES
+from sage_eval.study.troubles import trouble_in_words
 from sage_sim import options
 
 
@@ -28,8 +30,12 @@ def command(folder: Path, score: str, as_json: bool) -> None:
     path = report.write()
     if as_json:
         counts = {"trials": report.trials, "succeeded": report.done, "failed": report.failed}
-        click.echo(json.dumps(counts | {"report": str(path), "figures": list(report.figures)}))
+        files = {"report": str(path), "figures": list(report.figures)}
+        trouble = {"unscored": report.unscored, "trouble": msgspec.to_builtins(report.trouble)}
+        click.echo(json.dumps(counts | files | trouble))
     else:
         counts_text = f"{report.done:,} of {report.trials:,} trials succeeded"
         click.echo(f"{counts_text}, and {report.failed:,} failed.")
+        if words := trouble_in_words(report.trouble, report.unscored):
+            click.echo(f"Trouble: {words}.")
         click.echo(f"Report: {path}\nFigures: {folder / 'figures'}")

@@ -20,6 +20,10 @@ from sage_sim import agent_arguments, options
     "--episodes", type=click.IntRange(20), default=100, show_default=True, help="Of each task."
 )
 @click.option("--seeds", type=click.IntRange(1), default=8, show_default=True)
+@click.option(
+    "--files", multiple=True, metavar="PATH", help="Data to watch, and to send to a cluster."
+)
+@click.option("--clip-actions", is_flag=True, help="Bring actions into range, and refuse none.")
 @click.option("--budget", type=agent_arguments.DURATION, help="Stop after this long, as in 10m.")
 @click.option(
     "--out", type=options.PATH, metavar="DIR", help="Default: under profiles/. It resumes."
@@ -32,6 +36,8 @@ def command(
     tasks: tuple[str, ...],
     episodes: int,
     seeds: int,
+    files: tuple[str, ...],
+    clip_actions: bool,
     budget: float | None,
     out: Path | None,
     workers: int | None,
@@ -51,7 +57,9 @@ def command(
     from sage_eval.transfer.measures import TransferMeasures, overall
 
     agent = agent_arguments.read_agents([use])[0]
-    course = TransferTrials(agent, [_read_task(each) for each in tasks], episodes)
+    course = TransferTrials(
+        agent, [_read_task(each) for each in tasks], episodes, files, clip_actions
+    )
     out = out or Path(
         "profiles", agent_arguments.folder_name("transfer", agent.name, *course.names)
     )
@@ -62,6 +70,9 @@ def command(
         with suppress(KeyboardInterrupt):
             for failed in course.run(batch, seeds, deadline):
                 bar.advance(failed)
+        batch.check_unchanged()
+        for notice in batch.notices():
+            bar.say(notice)
     measures = TransferMeasures(course)
     report, table = page.write_report(measures, out), page.table(measures)
     for cause, count in course.failures.most_common(3):
@@ -73,11 +84,19 @@ def command(
             "forgetting": overall(measures.forgetting),
             "orders": table.records(),
             "failed": course.failures.total(),
+            "trouble": course.trouble,
             "report": str(report),
         }
         click.echo(msgspec.json.encode(summary).decode())
     else:
-        lines = [*measures.summary(), "", table.text(), "", f"Report: {report}"]
+        lines = [
+            *measures.summary(),
+            *course.trouble_in_words(),
+            "",
+            table.text(),
+            "",
+            f"Report: {report}",
+        ]
         click.echo(printable("\n".join(lines)))
     return int(bool(course.failures))
 

@@ -205,9 +205,9 @@ def test_a_built_in_agents_source_and_packages_are_in_its_fingerprint(tmp_path):
 
 def test_a_store_that_is_damaged_or_newer_is_refused(tmp_path):
     database = sqlite3.connect(tmp_path / STORE_FILE)
-    database.execute("PRAGMA user_version = 2")
+    database.execute("PRAGMA user_version = 3")
     database.close()
-    with pytest.raises(InputError, match="reads version 1, not 2"):
+    with pytest.raises(InputError, match="reads version 2, not 3"):
         Store(tmp_path)
     (tmp_path / STORE_FILE).write_text("not a database, by any reading of it")
     with pytest.raises(InputError, match="cannot read it"):

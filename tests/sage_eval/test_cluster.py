@@ -102,6 +102,38 @@ def test_one_process_two_and_a_cluster_that_loses_a_worker_agree(cluster, tmp_pa
             assert (tmp_path / str(count) / name).read_bytes() == (out / name).read_bytes()
 
 
+@pytest.mark.heavy
+def test_what_a_trial_read_on_a_cluster_decides_whether_it_is_reused(cluster, tmp_path):
+    cluster.add_worker()
+    agent = """
+def own(env, sent):
+    slips = [open(sent).read(), open({shared!r}).read()]
+    if os.path.exists("unsent.txt"):
+        slips.append(open("unsent.txt").read())
+    lean(env, sum(map(float, slips)))
+"""
+    text = "task: cartpole\nstop: {episodes: 2}\nseeds: 1\n"
+    text += "agents: [{use: 'agents.py:own', params: {sent: sent.txt}}]"
+    shared, lab = tmp_path / "shared.txt", tmp_path / "lab"
+    study = write_study(lab, text, AGENTS + agent.format(shared=str(shared)))
+
+    def run():
+        tally = run_study(study, tmp_path / "out", scheduler=cluster.address)
+        (row,) = read_csv(tmp_path / "out" / "results.csv")
+        return tally.ran, row["error"] or float(row["mean_return"]) > 100
+
+    for file in (shared, lab / "sent.txt"):
+        file.write_text("0")
+    assert [run(), run()] == [(1, True), (0, True)]
+    for file in (shared, lab / "sent.txt"):
+        file.write_text("1")
+        assert run() == (1, False)
+        file.write_text("0.0")
+        assert run() == (1, True)
+    (lab / "unsent.txt").write_text("1")
+    assert "unsent.txt, which the cluster was not sent" in run()[1]
+
+
 def test_losing_the_scheduler_stops_the_batch_with_a_message(cluster, tmp_path):
     study = write_study(tmp_path, "task: cartpole\nstop: {episodes: 1}\nagents: [random]")
     out = tmp_path / "out"

@@ -1,0 +1,126 @@
+"""The log of what one trial touches, which its processes and its worker all append to."""
+
+import json
+import os
+import stat
+import sysconfig
+import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
+from importlib.util import source_from_cache
+from os import stat as status_of
+from pathlib import Path
+from typing import NamedTuple
+
+from sage_core.installed import data_folder
+from sage_eval.batch.code_files import OWN_PACKAGES
+from sage_eval.batch.digests import file_version
+from sage_eval.batch.inputs import state_of
+
+_ROOT = Path(__file__).parents[2]
+_OWN = (*(f"{_ROOT / name}/" for name in OWN_PACKAGES), f"{data_folder('tasks')}/")
+_SYSTEM = (
+    *("/proc/", "/sys/", "/dev/", "/etc/ld.so"),
+    *(f"{usr}/lib{bits}/" for usr in ("", "/usr") for bits in ("", "32", "64")),
+    *(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib")),
+)
+_NOT_PATHS = ("variable", "unseen", "unseeded")
+_READS = ("read", "run")
+LISTINGS = ("list", "search", "listdir")
+
+
+class Access(NamedTuple):
+    """One line of the log. `state` is that of `name` just before. `kind` is one of:
+
+    read, run, stat         a file is opened, started as a program, or only asked about
+    write, replace, mkdir   it is changed in part, or as a whole, or made as a folder
+    listdir, import         Python code lists a folder, or Python looks for modules in it
+    list, search            a `thread` lists a folder: "search" in the way that an import does
+    variable                an environment variable is read
+    unseen                  a process could not be looked into
+    unseeded                the user's code makes a random generator with no seed
+    """
+
+    kind: str
+    name: str
+    thread: int
+    state: str
+
+
+class AccessLog:
+    """A temporary file, to be made before the trial's process is forked. A crash loses no line."""
+
+    def __init__(self, folder: str) -> None:
+        self._file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
+        self._kept = (f"{folder}/", "/dev/shm/") if folder != "/" else ("/dev/shm/",)
+        self._noted: set[tuple[str, str, int]] = set()
+
+    def note(self, kind: str, name: str, thread: int = 0) -> None:
+        if (kind, name, thread) in self._noted:
+            return
+        self._noted.add((kind, name, thread))
+        state = ""
+        if kind not in _NOT_PATHS:
+            name = _absolute(name)
+            if "/__pycache__/" in f"{name}/":
+                if kind == "read" and name.endswith(".pyc"):
+                    with suppress(ValueError):
+                        self.note(kind, source_from_cache(name))
+                return
+            if self._is_ignored(name):
+                return
+            state = _state_before(kind, name)
+        self._file.write(json.dumps([kind, name, thread, state]).encode() + b"\n")
+
+    def note_open(self, path: str, flags: int) -> None:
+        if flags & (os.O_TRUNC | os.O_EXCL):
+            self.note("replace", path)
+            return
+        if flags & os.O_ACCMODE != os.O_WRONLY:
+            self.note("read", path)
+        if flags & os.O_ACCMODE != os.O_RDONLY:
+            self.note("write", path)
+
+    def __iter__(self) -> Iterator[Access]:
+        self._file.seek(0)
+        *whole_lines, _ = self._file.read().split(b"\n")
+        return (Access(*json.loads(line)) for line in whole_lines)
+
+    def close(self) -> None:
+        self._file.close()
+
+    def _is_ignored(self, path: str) -> bool:
+        if f"{path}/".startswith(_OWN):
+            return True
+        return is_system_file(path) and "-packages/" not in path and not path.startswith(self._kept)
+
+
+def is_system_file(path: str) -> bool:
+    return f"{path}/".startswith(_SYSTEM)
+
+
+def is_users_code(file: str) -> bool:
+    """Whether a source file is neither Python's, sage-sim's nor an installed package's."""
+    return not (file.startswith(("<", *_OWN)) or is_system_file(file) or "-packages/" in file)
+
+
+def version_state(path: str) -> str | None:
+    """Stands for a file's content until there is time to hash it. None if this is no file."""
+    with suppress(OSError):
+        if stat.S_ISREG((status := status_of(path)).st_mode):
+            return f"version {file_version(status)}"
+    return None
+
+
+def _state_before(kind: str, path: str) -> str:
+    if kind == "import":
+        return ""
+    if kind in _READS:
+        return version_state(path) or state_of(f"read {path}")
+    return state_of(f"read {path}" if kind in LISTINGS else f"stat {path}")
+
+
+def _absolute(path: str) -> str:
+    """Links are kept, since they may be moved, except before "..", which depends on them."""
+    head, dots, tail = path.rpartition("/../")
+    return os.path.abspath(f"{os.path.realpath(head + dots)}/{tail}" if dots else path)

@@ -1,0 +1,223 @@
+"""Watch one trial, and work out its inputs from all that it touched."""
+
+import os
+import re
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from sage_core.setup import Setup
+from sage_eval.batch import python_hooks, system_calls
+from sage_eval.batch.access_log import LISTINGS, Access, AccessLog, version_state
+from sage_eval.batch.code_files import SCRIPTS, files_in_params, imported_names
+from sage_eval.batch.digests import package_digests
+from sage_eval.batch.inputs import (
+    MISSING,
+    UNKNOWN,
+    Inputs,
+    is_session_variable,
+    is_within,
+    name_of,
+    site_folders,
+    state_of,
+)
+
+_METADATA = (".dist-info", ".egg-info", ".pth", "_finder.py")
+_MAY_NAME_VARIABLES = (*SCRIPTS, ".bash", ".pl", ".yaml", ".yml", ".toml", ".ini", ".cfg")
+_SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
+_LONGEST_SOURCE = 1 << 20
+_WORD, _EXPANDED = re.compile(r"[A-Za-z_]\w*", re.ASCII), re.compile(r"\$\{?([A-Za-z_]\w*)")
+
+
+class InputRecorder:
+    """The watcher of one trial. Make it before the fork, and start it on both sides after.
+
+    `known` are the files whose content is in the trial's fingerprint already. `unrepeatable` is set
+    by `finish`, if it saw a reason why the same seed may give other episodes.
+    """
+
+    def __init__(self, setup: Setup, known: Iterable[Path]) -> None:
+        self._setup, self._known = setup, set(map(os.path.abspath, known))
+        self.unrepeatable = ""
+        self._log = AccessLog(setup.folder)
+        self._worker_end, self._trial_end = socket.socketpair()
+        self._stop, self._ask_to_stop = socket.socketpair()
+        self._listening = threading.Thread(target=self._listen, daemon=True)
+        # The trial may hand these to something that is not watched, such as a server.
+        for path in files_in_params(setup):
+            self._log.note("stat", str(path))
+
+    def start_in_trial(self) -> None:
+        for end in (self._worker_end, self._stop, self._ask_to_stop):
+            end.close()
+        with self._trial_end:
+            if (listener := system_calls.install_filter()) is None:
+                python_hooks.watch_files(self._log)
+            else:
+                socket.send_fds(self._trial_end, [b"!"], [listener])
+                os.close(listener)
+        python_hooks.watch_python(self._log)
+
+    def start_in_worker(self) -> None:
+        self._trial_end.close()
+        self._listening.start()
+
+    def finish(self) -> Inputs:
+        """Once the trial's processes have ended. The variables' states are yet to be filled in."""
+        with self._worker_end, self._stop, closing(self._log):
+            self._ask_to_stop.close()
+            self._listening.join()
+            accesses = list(self._log)
+        inputs = _Reduction(self._setup, self._known, accesses).inputs()
+        if unseeded := [access.name for access in accesses if access.kind == "unseeded"]:
+            self.unrepeatable = f"{unseeded[0]} was given no seed, such as env.agent_seed"
+        elif changed := [key for key in inputs.states if _changed_meanwhile(inputs, key)]:
+            self.unrepeatable = f"{inputs.in_words(changed[0])} changed while it was in use"
+        return inputs
+
+    def _listen(self) -> None:
+        for listener in socket.recv_fds(self._worker_end, 1, 1)[1]:
+            try:
+                system_calls.listen(listener, self._stop.fileno(), self._log)
+            finally:
+                os.close(listener)
+
+
+class _Reduction:
+    """Leaves out of a log what the trial made itself, and what only Python's imports looked at."""
+
+    def __init__(self, setup: Setup, known: set[str], accesses: list[Access]) -> None:
+        self._setup, self._known = setup, known
+        self._states: dict[str, str] = {}
+        self._written: set[str] = set()
+        self._accesses = self._not_of_own_files(self._not_of_packages(accesses))
+        self._read = {a.name for a in self._accesses if a.kind in ("read", "run")}
+
+    def inputs(self) -> Inputs:
+        imports = {(a.name, a.thread) for a in self._accesses if a.kind == "import"}
+        for access in self._accesses:
+            kind, name, thread, state = access
+            if kind == "variable":
+                self._add_variables([name])
+            elif kind == "unseen":
+                self._states["unseen "] = UNKNOWN
+            elif kind in ("read", "run"):
+                self._add_read(access)
+            elif kind == "stat":
+                self._add_stat(name, state)
+            elif kind in LISTINGS and (kind == "listdir" or (name, thread) not in imports):
+                self._add_listing(access)
+        self._add_variables(_EXPANDED.findall(self._setup.experiment.model_dump_json()))
+        states = {_storable(key): self._states[key] for key in sorted(self._states)}
+        written = sorted(_storable(path) for path in self._written if os.path.exists(path))
+        return Inputs(_storable(self._setup.folder), states, written=tuple(written))
+
+    def _not_of_packages(self, accesses: list[Access]) -> list[Access]:
+        """An installed package is one input, however many of its files were read."""
+        others, ours = [], site_folders()
+        for access in accesses:
+            head, found, tail = f"{access.name}/".partition("-packages/")
+            site, top = f"{head}-packages", tail.partition("/")[0]
+            if not found or not head.endswith(("/site", "/dist")):
+                others.append(access)
+            elif not top or top.endswith(_METADATA):
+                continue
+            elif top in package_digests(site):
+                key = f"package {top}" if site in ours else f"package {site}/{top}"
+                if key not in self._states:
+                    self._states[key] = state_of(key)
+            elif not site.startswith("/usr/lib/"):
+                others.append(access)
+        return others
+
+    def _not_of_own_files(self, accesses: list[Access]) -> list[Access]:
+        """What it reads after writing all of it is no input, nor is its temporary folder."""
+        others, own, temporary = [], set[str](), tuple[str, ...]()
+        for access in accesses:
+            kind, path, _, state = access
+            if path in own or path.startswith(temporary):
+                continue
+            if kind == "mkdir":
+                if state == MISSING and os.path.dirname(path) == tempfile.gettempdir():
+                    own.add(path)
+                    temporary += (f"{path}/",)
+            elif kind in ("write", "replace"):
+                self._written.add(path)
+                if kind == "replace" or state == MISSING:
+                    own.add(path)
+            else:
+                others.append(access)
+        return others
+
+    def _add_read(self, access: Access) -> None:
+        kind, path, _, state = access
+        key = f"read {path}"
+        if kind == "run":
+            self._add_variables(["PATH", "PYTHONPATH"])
+        if state.startswith("version"):
+            if path.endswith(_MAY_NAME_VARIABLES) or kind == "run":
+                self._add_named_variables(path)
+            if path in self._known:
+                return
+            if path.endswith(".py"):
+                self._add_variables(["PYTHONPATH"])
+            digest = state_of(key)
+            state = digest if version_state(path) == state else UNKNOWN
+        self._states.setdefault(key, state)
+
+    def _add_stat(self, path: str, state: str) -> None:
+        if path in self._read or path in self._known or path in sys.path:
+            return
+        if state == "folder" and is_within(self._setup.folder, path):
+            return
+        if path in self._written and state != MISSING:
+            # Such as a log, whose heading is written only if it is new.
+            self._states.setdefault(f"exists {path}", "there")
+        else:
+            self._states.setdefault(f"stat {path}", state)
+
+    def _add_listing(self, access: Access) -> None:
+        folder = access.name
+        inside = [Path(path) for path in self._read if os.path.dirname(path) == folder]
+        sources = [path for path in inside if path.suffix == ".py"]
+        if access.kind != "search" or not (sources or folder in sys.path):
+            self._states.setdefault(f"read {folder}", access.state)
+            return
+        # Another Python has listed a folder of modules: for an import, or as `Path.glob` does.
+        # Not every new file there is a change, but one that either could have found is.
+        keys = {f"match {folder}/*{p.suffix}" for p in inside if p.suffix not in ("", ".py")}
+        for source in filter(Path.is_file, sources):
+            tops = {name.partition(".")[0] for name in imported_names(source, source.parent)}
+            for top in tops - sys.stdlib_module_names:
+                keys |= {f"exists {folder}/{top}.py", f"exists {folder}/{top}/__init__.py"}
+        for key in keys:
+            if name_of(key) not in self._known:
+                self._states[key] = state_of(key)
+
+    def _add_named_variables(self, path: str) -> None:
+        """A program's reading of a variable cannot be seen, but the name in its source can."""
+        with suppress(OSError):
+            if path.startswith(_SYSTEM_PROGRAMS) or os.path.getsize(path) > _LONGEST_SOURCE:
+                return
+            text = Path(path).read_text(encoding="latin-1")
+            words = set(_WORD.findall(text))
+            self._add_variables(w for w in words if w in os.environ or (w.isupper() and w[2:]))
+            self._add_variables(_EXPANDED.findall(text))
+
+    def _add_variables(self, names: Iterable[str]) -> None:
+        for name in names:
+            if not is_session_variable(name):
+                self._states[f"variable {name}"] = UNKNOWN
+
+
+def _changed_meanwhile(inputs: Inputs, key: str) -> bool:
+    return key.startswith("read ") and inputs.states[key] == UNKNOWN
+
+
+def _storable(text: str) -> str:
+    """A name that is not UTF-8 is spoilt, so that its file seems changed."""
+    return text.encode(errors="replace").decode()

@@ -1,0 +1,57 @@
+"""Put a study's trouble beside its numbers, so that no table or figure travels without it."""
+
+import itertools
+import textwrap
+
+from matplotlib.figure import Figure
+
+from sage_eval.pages.table import Cell, Table
+from sage_eval.report.summary import StudySummary
+
+_ARMS_NAMED = 3
+_CHARACTERS_AN_INCH = 16
+_LINE_INCHES = 0.16
+
+
+def with_trouble(table: Table, study: StudySummary, reference: str | None = None) -> Table:
+    """With a last column for the trouble of the arms behind each row, unless none had any.
+
+    `reference` is a condition that every row is compared with.
+    """
+    notes = []
+    for row in table.rows:
+        cells = dict(zip(table.columns, row, strict=True))
+        agents = [str(cells[column]) for column in ("agent", "against") if column in cells]
+        condition = cells.get("condition")
+        conditions = [str(condition)] if condition in study.conditions else study.conditions
+        if reference is not None:
+            sides = {each: [(agents[0], each)] for each in (*conditions, reference)}
+        else:
+            sides = {agent: [(agent, each) for each in conditions] for agent in agents}
+        words = {side: study.trouble.in_words(arms) for side, arms in sides.items()}
+        if len(sides) == 1:
+            notes.append("".join(words.values()))
+        else:
+            notes.append(". ".join(f"{side}: {text}" for side, text in words.items() if text))
+    if not any(notes):
+        return table
+    rows: list[list[Cell]] = [[*row, note] for row, note in zip(table.rows, notes, strict=True)]
+    return Table([*table.columns, "trouble"], rows)
+
+
+def add_footnote(figure: Figure, study: StudySummary, conditions: list[str]) -> None:
+    """The trouble under these conditions, by agent if few agents had any."""
+    by_agent = {
+        agent: words
+        for agent in study.agents
+        if (words := study.trouble.in_words([(agent, each) for each in conditions]))
+    }
+    if not by_agent:
+        return
+    if len(by_agent) > _ARMS_NAMED:
+        arms = list(itertools.product(by_agent, conditions))
+        by_agent = {f"{len(by_agent)} agents": study.trouble.in_words(arms)}
+    text = " ".join(f"Trouble of {agent}: {words}." for agent, words in by_agent.items())
+    lines = textwrap.wrap(text, int(_CHARACTERS_AN_INCH * figure.get_figwidth()))
+    figure.set_figheight(figure.get_figheight() + _LINE_INCHES * len(lines))
+    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=8, color="#a34700")

@@ -1,0 +1,52 @@
+"""The trouble of a study's trials, added up by arm."""
+
+from collections import Counter, defaultdict
+
+from sage_core.trouble import Trouble
+from sage_eval.study.results import TrialResult
+
+CLIPPING_HINT = (
+    "A refused action has no effect. If an agent leaves it to the task to keep its actions in "
+    "range, set clip_actions: true."
+)
+
+
+class StudyTrouble:
+    """The sum of the trials' trouble, `by_arm` under (agent, condition).
+
+    `unscored` counts the trials that ran to their end with no episode that counts, and
+    `unrepeatable` those that may come out otherwise another time, by the reason.
+    """
+
+    def __init__(self) -> None:
+        self.by_arm: defaultdict[tuple[str, str], Trouble] = defaultdict(Trouble)
+        self.unscored = Counter[tuple[str, str]]()
+        self.unrepeatable = Counter[str]()
+
+    def add(self, trial: TrialResult) -> None:
+        arm = trial.arm.agent, trial.arm.condition
+        self.by_arm[arm] += trial.outcome.trouble
+        self.unscored[arm] += is_unscored(trial)
+        if trial.outcome.unrepeatable:
+            self.unrepeatable[trial.outcome.unrepeatable] += 1
+
+    @property
+    def total(self) -> Trouble:
+        return sum(self.by_arm.values(), Trouble())
+
+    def in_words(self, arms: list[tuple[str, str]] | None = None) -> str:
+        """Of these arms together, or of all. It is empty if they had none."""
+        arms = list(self.by_arm) if arms is None else arms
+        trouble = sum((self.by_arm.get(arm, Trouble()) for arm in arms), Trouble())
+        return trouble_in_words(trouble, sum(self.unscored[arm] for arm in arms))
+
+
+def is_unscored(trial: TrialResult) -> bool:
+    return not trial.outcome.failed and not trial.returns.size
+
+
+def trouble_in_words(trouble: Trouble, unscored: int) -> str:
+    phrases = trouble.phrases()
+    if unscored:
+        phrases.append(f"{unscored:,} run{'s' * (unscored > 1)} finished no episode")
+    return "; ".join(phrases)
