@@ -13,7 +13,7 @@ from model_node.engines.engine_set import EngineSet
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
-from model_node.simulation.simulation import Simulation
+from model_node.simulation.simulation import Simulation, agent_seed
 from model_node.world.seat import Seat
 from model_node.world.world import World
 from sage_core.agent_messages import SeatSpec
@@ -236,7 +236,8 @@ class LocalEnv(AgentEnv):
     _names_everything = True
 
     def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
-        super().__init__(armed_simulation(checked, checked.experiment.seed))
+        super().__init__(armed_simulation(checked, checked.world_seed))
+        self.action_space.seed(agent_seed(checked.experiment.seed, 0))
         self.render_mode = check_render_mode(render_mode)
         self.metadata = self.metadata | {"render_fps": max(1, round(1 / checked.dt))}
 

@@ -20,6 +20,7 @@ from model_node.env import (
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.simulation import agent_seed
 from sage_core.errors import InputError, RunOver, suggestion
 from sage_core.journal import TERMINATED, TRUNCATED
 from sage_core.seat_env import action_space, action_values, observation_space
@@ -38,7 +39,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
         self.render_mode = check_render_mode(render_mode)
-        self._simulation = armed_simulation(checked, checked.experiment.seed)
+        self._simulation = armed_simulation(checked, checked.world_seed)
         self._queues: dict[str, ActionQueue] = {}
         self._observed_at = 0.0
         seats = [seat for seat in self._simulation.seats if not checked.agents[seat.number].teaches]
@@ -49,7 +50,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         self.observation_spaces = {n: observation_space(spec) for n, spec in self._specs.items()}
         self.action_spaces = {n: action_space(spec.actuators) for n, spec in self._specs.items()}
         for seat in seats:
-            self.action_spaces[seat.name].seed(self._simulation.agent_seed(seat.number))
+            self.action_spaces[seat.name].seed(agent_seed(checked.experiment.seed, seat.number))
         self.state_names = public_names(checked.laws)
         self.state_space = spaces.Box(-np.inf, np.inf, (len(self.state_names),), np.float64)
 

@@ -39,6 +39,14 @@ class Acted(_Line, frozen=True):
     thought: float
 
 
+class Unused(_Line, frozen=True):
+    """So many of a seat's actions were refused, or dropped, before this tick."""
+
+    seat: int
+    refused: int
+    dropped: int
+
+
 class Armed(_Line, frozen=True):
     """A schedule entry is accepted. `number` identifies it in events."""
 
@@ -164,5 +172,5 @@ class EpisodeEnd(_Line, frozen=True):
         return self.cut in ("", "abandoned")
 
 
-Input = Began | Abandoned | Acted | Armed | Disarmed | TestChosen
+Input = Began | Abandoned | Acted | Unused | Armed | Disarmed | TestChosen
 Line = Input | Frame | Layout | Event | EpisodeEnd

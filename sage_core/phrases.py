@@ -64,6 +64,8 @@ def _change(entry: Entry) -> str:
         return f"new goal: {in_words(parts)}"
     if entry.task:
         return f"switch to the task {entry.task.name}"
+    if entry.cancel is not None:
+        return f"cancel entry {entry.cancel}"
     if entry.undo is not None:
         return f"undo {entry.undo}"
     return f"{entry.kind} {in_words(getattr(entry, entry.kind))}"

@@ -38,8 +38,9 @@ class Trouble(Struct):
             self.dropped_actions += line.dropped
             self.cut_episodes += not line.counts
             self.abandoned_episodes += line.cut == "abandoned"
-        elif isinstance(line, Event) and line.number is not None:
-            self.refused_entries += line.kind == "refused"
+        elif isinstance(line, Event):
+            # One with no number was never accepted, and whoever sent it was told so.
+            self.refused_entries += line.kind == "refused" and line.number is not None
             self.entries_without_effect += line.kind == "no effect"
 
     def phrases(self) -> list[str]:

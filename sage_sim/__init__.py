@@ -1,5 +1,6 @@
 """sage-sim: find where a learner breaks, in a world that can be changed while it runs."""
 
+import secrets
 from typing import TYPE_CHECKING, Any
 
 from sage_sim import registration
@@ -74,7 +75,11 @@ def _checked(name: "str | Path", params: dict[str, Any]) -> "CheckedSetup":
 
     setup, sources = load(name, params)
     with sources.locate():
-        return CheckedSetup(setup)
+        checked = CheckedSetup(setup)
+    if "seed" not in setup.experiment.model_fields_set:
+        # As in Gymnasium. Otherwise every copy of a world would give the same episodes.
+        checked.world_seed = secrets.randbits(62)
+    return checked
 
 
 if registration.is_needed():

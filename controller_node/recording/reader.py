@@ -15,7 +15,14 @@ from sage_core import journal
 from sage_core.errors import InputError
 from sage_core.setup import Setup
 
-_INPUTS = (journal.Began, journal.Abandoned, journal.Armed, journal.Disarmed, journal.TestChosen)
+_INPUTS = (
+    journal.Unused,
+    journal.Began,
+    journal.Abandoned,
+    journal.Armed,
+    journal.Disarmed,
+    journal.TestChosen,
+)
 _TYPES = {kind.__name__.lower(): kind for kind in (*_INPUTS, journal.Event)}
 
 

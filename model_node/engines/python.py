@@ -14,14 +14,14 @@ class PythonEngine(Engine):
     No other method of it is called, whatever its name. A snapshot is a copy of the object.
     """
 
+    cannot = {"run on trial": "a second one may share its state with the first"}
+
     def __init__(self, given: Any) -> None:
         for name in ("reads", "writes", "reset", "step"):
             if not hasattr(given, name):
                 raise ConfigError(f'an engine needs "{name}", and {type(given).__name__} has none')
         self.reads, self.writes = given.reads, given.writes
         self._object = self._started = given
-        if hasattr(given, "start"):
-            self.cannot = {"run on trial": "starting it may act on something outside"}
 
     def start(self) -> None:
         self._started = self._object

@@ -20,4 +20,5 @@ KINDS: dict[str, type[Intervention]] = {
     "goal": rewrites.ChangeGoal,
     "task": rewrites.SwitchTask,
     "undo": Intervention,
+    "cancel": Intervention,
 }

@@ -50,6 +50,17 @@ class Intervention:
         """False if nothing remains in force after it has fired."""
         return True
 
+    def touches_laws(self, laws: Laws) -> bool:
+        """False if it changes only what agents are shown, so that no tick can fail by it."""
+        return True
+
+    def why_no_effect(self, world: World) -> str | None:
+        """Why it changes nothing in the world as that is now, if so. It has been installed.
+
+        A dose of nothing, such as a delay of 0 ticks, is what was asked for, and gives None.
+        """
+        return None
+
     def seats(self, world: World) -> list[Seat]:
         teachers = world.laws.seated.teachers
         return [seat for seat in world.seats if self.reaches(seat.name, seat.number in teachers)]

@@ -1,7 +1,9 @@
 """Interventions that put a stage into the observation, action or dynamics channel."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from model_node.interventions.base import Intervention, manipulables
 from model_node.language.laws import Laws
@@ -11,9 +13,14 @@ from model_node.world.stages import Column, Stage
 from model_node.world.world import World
 from sage_core.errors import ConfigError, in_words, under
 
+# In standard deviations: about one draw in a billion is wider.
+_WIDEST_DRAW = 6
+
 
 class _InChannel(Intervention):
-    """By default the entry's own mapping gives the channel and its variables."""
+    """A stage in a channel. By default the entry's own keys give the channel and variables."""
+
+    _columns: dict[str, Column] = {}
 
     @cached_property
     def _stages(self) -> dict[int, Stage]:
@@ -34,6 +41,13 @@ class _InChannel(Intervention):
         """By scalar name. They stand in for the variables' own, in this entry alone."""
         return getattr(getattr(self.entry, self.entry.kind), "ranges", {})
 
+    def blurs(self) -> bool:
+        """Whether it turns an exact value, such as a yes or a no, into one nearby."""
+        return False
+
+    def touches_laws(self, laws: Laws) -> bool:
+        return self.channel(laws) != "observation"
+
     def new_stage(self, world: World, stream: str) -> Stage:
         raise NotImplementedError
 
@@ -44,6 +58,12 @@ class _InChannel(Intervention):
         with under("ranges"):
             for scalar in self.ranges:
                 laws.law(scalar)
+        if channel == "dynamics" and self.blurs():
+            if names and (discrete := laws.discrete_states.intersection(scalars)):
+                name, hint = min(discrete), "It can take dropout or stuck noise, or be set."
+                cause = f'"{name}" is discrete, so the least blur would change its meaning'
+                raise ConfigError(cause, ("variables",), name.partition("[")[0], hint)
+            scalars = [name for name in scalars if name not in laws.discrete_states]
         if not self.needs_range():
             return
         for scalar in scalars:
@@ -54,7 +74,7 @@ class _InChannel(Intervention):
                 raise ConfigError(cause, ("variables",), scalar, hint)
 
     def install(self, world: World) -> None:
-        laws, names = world.laws, self.names()
+        laws, names, self._columns = world.laws, self.names(), {}
         channel = self.channel(laws)
         chosen = None if names is None else set(laws.existing(names))
         if channel == "observation":
@@ -66,8 +86,37 @@ class _InChannel(Intervention):
             return
         if chosen is None and channel == "dynamics":
             chosen = {name for name, law in laws.variables.items() if law.physical}
+        if chosen is not None and channel == "dynamics" and self.blurs():
+            chosen -= laws.discrete_states
         chain = world.action_stages if channel == "action" else world.dynamics_stages
         chain.append(self._bound(world, 0, world.columns(channel), chosen))
+        if channel == "action" and self.blurs() and (exact := self._exact_choices(laws)):
+            chain.append(stages.Snap(exact))
+
+    def why_no_effect(self, world: World) -> str | None:
+        laws, channel, names = world.laws, self.channel(world.laws), set(self._columns)
+        if channel == "observation":
+            image = laws.image and laws.image.name
+            if image and (self.names() is None or image in (self.names() or ())):
+                names.add(image)
+            if not any(seat.visible & names for seat in self.seats(world)):
+                return "no agent senses what it changes"
+        elif channel == "action":
+            return _why_idle(world, names)
+        elif not names:
+            return "the task has no continuous state for it to change"
+        elif all(laws.variables[name].manipulable for name in names):
+            return "an agent sets what it changes again every tick"
+        return None
+
+    def _exact_choices(self, laws: Laws) -> dict[int, tuple[float, ...]]:
+        """By place, the values of its actuators whose choices the laws test exactly."""
+        return {
+            place: (*law.manipulable.choices, law.default)
+            for place, law in enumerate(laws.manipulables)
+            if law.manipulable and law.manipulable.choices
+            if law.name in self._columns and law.name in laws.tested_exactly
+        }
 
     def advance(self, world: World, progress: float) -> None:
         for stage in self._stages.values():
@@ -79,8 +128,18 @@ class _InChannel(Intervention):
         if seat not in self._stages:
             self._stages[seat] = self.new_stage(world, f"{self.stream}/{seat}")
         columns = [c._replace(range=self.ranges.get(c.name, c.range)) for c in columns]
-        self._stages[seat].bind([c for c in columns if chosen is None or c.name in chosen])
+        own = [column for column in columns if chosen is None or column.name in chosen]
+        self._columns = self._columns | {column.name: column for column in own}
+        self._stages[seat].bind(own)
         return self._stages[seat]
+
+
+def _why_idle(world: World, actuators: Collection[str]) -> str | None:
+    if not actuators:
+        return "its actuators are gone"
+    if all(name in world.locked for name in actuators):
+        return "its actuators are locked"
+    return None
 
 
 def _members(
@@ -120,7 +179,35 @@ class AddNoise(_InChannel):
         given = self.entry.noise
         assert given
         relative = given.mean.relative or (given.std is not None and given.std.relative)
-        return relative and given.kind not in ("dropout", "stuck")
+        return relative and self.blurs()
+
+    def blurs(self) -> bool:
+        assert self.entry.noise
+        return self.entry.noise.kind not in ("dropout", "stuck")
+
+    def why_no_effect(self, world: World) -> str | None:
+        given = self.entry.noise
+        assert given
+        unused = {"correlation"} if given.kind != "drifting" else set()
+        unused |= set() if self.blurs() else {"mean"}
+        if ignored := unused & given.model_fields_set:
+            return f"{given.kind} noise does not use its {in_words(sorted(ignored))}"
+        if given.channel == "action" and self.blurs() and self._never_leaves_choice(world.laws):
+            return "it is too small ever to turn one choice into another"
+        return super().why_no_effect(world)
+
+    def _never_leaves_choice(self, laws: Laws) -> bool:
+        given, exact = self.entry.noise, self._exact_choices(laws)
+        assert given
+        if not exact or len(exact) < len(self._columns):
+            return False
+        for place, _, span in self._columns.values():
+            std = given.std.within(span) if given.std else 0.0
+            reach = abs(given.mean.within(span) or 0.0) + _WIDEST_DRAW * (std or 0.0)
+            gaps = [high - low for low, high in pairwise(sorted(set(exact[place])))]
+            if not 0 < reach < min(gaps, default=math.inf) / 2:
+                return False
+        return True
 
     def new_stage(self, world: World, stream: str) -> Stage:
         assert self.entry.noise
@@ -131,6 +218,9 @@ class Discretize(_InChannel):
     """`discretize`: a stage that rounds to bins."""
 
     def needs_range(self) -> bool:
+        return True
+
+    def blurs(self) -> bool:
         return True
 
     def new_stage(self, world: World, stream: str) -> Stage:
@@ -144,7 +234,7 @@ class AddDelay(_InChannel):
     def new_stage(self, world: World, stream: str) -> Stage:
         delay = self.entry.delay
         assert delay
-        return stages.Delay(delay.ticks, delay.jitter, world.seed, stream)
+        return stages.Delay(delay.ticks, delay.jitter, world.seed, stream, world.laws.corrected)
 
 
 class InvertActions(Intervention):
@@ -167,6 +257,12 @@ class InvertActions(Intervention):
         )
         world.action_stages.append(stage)
         world.inverted ^= {column.name for column in stage.columns}
+
+    def why_no_effect(self, world: World) -> str | None:
+        actuators = {law.name for law in world.laws.manipulables}
+        return _why_idle(
+            world, actuators.intersection(world.laws.existing(self.entry.invert or ()))
+        )
 
 
 class Remap(_InChannel):
@@ -209,7 +305,17 @@ class Remap(_InChannel):
         name, order = next(iter((self.entry.remap or {}).items()))
         if isinstance(order, str):
             return stages.Permute(self._destinations)
-        return stages.Substitute(dict(zip(self._choices(world.laws, name), order, strict=False)))
+        table = dict(zip(self._choices(world.laws, name), order, strict=False))
+        if not world.laws.corrected:
+            return stages.Substitute(table, nearest=False)
+        default = world.laws.variables[name].default
+        return stages.Substitute({default: default} | table, nearest=True)
+
+    def why_no_effect(self, world: World) -> str | None:
+        orders = (self.entry.remap or {}).items()
+        if all(order in (name, self._choices(world.laws, name)) for name, order in orders):
+            return "it leaves everything in its place"
+        return super().why_no_effect(world)
 
     @staticmethod
     def _choices(laws: Laws, name: str) -> tuple[float, ...]:

@@ -1,6 +1,7 @@
 """Interventions that rewrite the task, which is then compiled again."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -46,6 +47,14 @@ def _without(names: Sequence[str], gone: set[str]) -> tuple[str, ...]:
 
 class _Rewrite(Intervention):
     rewrites_laws = True
+    _changes_task = True
+
+    def prepare(self, world: World) -> None:
+        with suppress(ConfigError):  # It may suit only the laws without the entry that it replaces.
+            self._changes_task = self.amend(world.laws.seated) != world.laws.seated
+
+    def why_no_effect(self, world: World) -> str | None:
+        return None if self._changes_task else "the task is like that already"
 
 
 class Define(_Rewrite):
@@ -53,6 +62,27 @@ class Define(_Rewrite):
 
     def amend(self, seated: SeatedTask) -> SeatedTask:
         return _merged(seated, self.entry.define or {})
+
+    def check(self, laws: Laws, slots: Sequence[Slots]) -> None:
+        if not laws.corrected:
+            return
+        for name, change in (self.entry.define or {}).items():
+            merged = laws.task.variables[name]
+            if merged.law_is_overwritten and change.model_fields_set & {"next", "timer"}:
+                hint = "Give it a value, or write manipulable: null beside the law."
+                cause = f'an agent sets "{name}" every tick, so this law would do nothing'
+                raise ConfigError(cause, (name,), hint=hint, on_key=True)
+            if change.init is not None and laws.engine_owned & set(laws.groups[name]):
+                raise ConfigError(
+                    f'only the task\'s engine can move "{name}"', (name,), on_key=True
+                )
+
+    def prepare(self, world: World) -> None:
+        super().prepare(world)
+        # A parameter that it restates goes back from whatever value it has been set to.
+        self._changes_task |= any(
+            v.parameter is not None for v in (self.entry.define or {}).values()
+        )
 
     def install(self, world: World) -> None:
         for name, variable in (self.entry.define or {}).items():
@@ -87,8 +117,13 @@ class Unlock(_Rewrite):
             raise ConfigError(f'only the task\'s engine can move "{scalar}"', token=scalar)
 
     def install(self, world: World) -> None:
-        for scalar in world.laws.existing(self.entry.unlock or ()):
-            world.locked.pop(scalar, None)
+        lifted = world.locked.keys() & world.laws.existing(self.entry.unlock or ())
+        self._lifts_lock = bool(lifted)
+        for scalar in lifted:
+            del world.locked[scalar]
+
+    def why_no_effect(self, world: World) -> str | None:
+        return None if self._changes_task or self._lifts_lock else "nothing that it names is locked"
 
 
 class Remove(_Rewrite):
@@ -141,4 +176,5 @@ class SwitchTask(_Rewrite):
         return self.find_task(self.entry.task)
 
     def install(self, world: World) -> None:
+        self._changes_task |= bool(world.pins)
         world.pins.clear()

@@ -8,7 +8,7 @@ from model_node.language.laws import Laws
 from model_node.world.seat import RewardDelay
 from model_node.world.slots import Slots
 from model_node.world.world import World
-from sage_core.errors import ConfigError, under
+from sage_core.errors import ConfigError, in_words, under
 
 
 class Hide(Intervention):
@@ -18,8 +18,16 @@ class Hide(Intervention):
         laws.scalars(self.entry.hide or ())
 
     def install(self, world: World) -> None:
+        names = set(world.laws.existing(self.entry.hide or ()))
+        self._hides = any(seat.visible & names for seat in self.seats(world))
         for seat in self.seats(world):
-            seat.visible.difference_update(world.laws.existing(self.entry.hide or ()))
+            seat.visible -= names
+
+    def touches_laws(self, laws: Laws) -> bool:
+        return False
+
+    def why_no_effect(self, world: World) -> str | None:
+        return None if self._hides else "no agent senses that"
 
 
 class Reveal(Intervention):
@@ -29,8 +37,13 @@ class Reveal(Intervention):
         return laws.scalars(self.entry.reveal or ())
 
     def install(self, world: World) -> None:
+        names = set(world.laws.existing(self.entry.reveal or ()))
+        self._reveals = any(names - seat.visible for seat in self.seats(world))
         for seat in self.seats(world):
-            seat.visible.update(world.laws.existing(self.entry.reveal or ()))
+            seat.visible |= names
+
+    def why_no_effect(self, world: World) -> str | None:
+        return None if self._reveals else "that is sensed already"
 
 
 class LockActuators(Intervention):
@@ -41,9 +54,12 @@ class LockActuators(Intervention):
 
     def install(self, world: World) -> None:
         chosen = world.laws.existing(self.entry.lock or ())
-        world.locked |= {
-            law.name: law.default for law in world.laws.manipulables if law.name in chosen
-        }
+        own = {law.name: law.default for law in world.laws.manipulables if law.name in chosen}
+        self._locks = bool(own.keys() - world.locked.keys())
+        world.locked |= own
+
+    def why_no_effect(self, world: World) -> str | None:
+        return None if self._locks else "that is locked already"
 
 
 class ShapeFeedback(Intervention):
@@ -52,6 +68,9 @@ class ShapeFeedback(Intervention):
     @cached_property
     def _reward_delays(self) -> dict[int, RewardDelay]:
         return {}
+
+    def touches_laws(self, laws: Laws) -> bool:
+        return False
 
     def install(self, world: World) -> None:
         feedback = self.entry.feedback
@@ -126,6 +145,12 @@ class SetValues(Intervention):
         mine = {name: value for name, value in self._now.items() if name not in taken}
         world.pins |= mine
         world.write(mine)
+
+    def why_no_effect(self, world: World) -> str | None:
+        used = world.laws.read.union(*(seat.visible for seat in world.seats))
+        if unused := [name for name in self._target if name not in used]:
+            return f"no law reads {in_words(unused)}, and no agent senses it"
+        return None
 
     def lasts(self, laws: Laws) -> bool:
         return any(laws.variables[name].kind == "parameter" for name in self._target)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
+from model_node.language import discrete
 from sage_core.errors import ConfigError, KeyPath
 from sage_core.expressions.checker import no_such_variable
 from sage_core.expressions.tree import Node
 from sage_core.schema.task import Manipulable, Role, Task
+from sage_core.setup import RULES
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class SeatedTask:
     engine_reads: tuple[str, ...] = ()
     engine_writes: tuple[str, ...] = ()
     engine_parameters: tuple[str, ...] = ()
+    rules: int = RULES
 
     def __deepcopy__(self, memo: Any) -> "SeatedTask":
         return self
@@ -100,6 +103,17 @@ class Laws:
     def task(self) -> Task:
         return self.seated.task
 
+    @property
+    def corrected(self) -> bool:
+        """False only under the first release's rules, which its recordings keep."""
+        return self.seated.rules > 1
+
+    @property
+    def can_end(self) -> bool:
+        """False for a continuing task, whose one episode only a stop or a reset ends."""
+        never = Node("number", value=0.0)
+        return bool(self.task.max_steps) or self.terminate != never or self.truncate != never
+
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.variables)}
@@ -120,6 +134,21 @@ class Laws:
     def engine_owned(self) -> set[str]:
         """Written by the engine and never read back, so that changing them would do nothing."""
         return self.engine_writes.difference(self.engine_reads)
+
+    @cached_property
+    def tested_exactly(self) -> set[str]:
+        return discrete.tested_exactly(self) if self.corrected else set()
+
+    @cached_property
+    def discrete_states(self) -> set[str]:
+        return discrete.discrete_states(self) if self.corrected else set()
+
+    @cached_property
+    def read(self) -> set[str]:
+        """The variables that any law, or the engine, reads."""
+        trees = [tree for law in self.variables.values() for tree in (law.init, law.rule) if tree]
+        trees += [*self.rewards, self.terminate, self.truncate]
+        return {name for tree in trees for name in tree.reads()}.union(self.engine_reads)
 
     def existing(self, names: Iterable[str]) -> list[str]:
         """The scalars of those names that exist; an image stands for itself."""

@@ -1,12 +1,15 @@
 """Put variables in dependency order."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from model_node.language.laws import Law
 from sage_core.errors import ConfigError
 
+if TYPE_CHECKING:
+    from model_node.language.laws import Law
 
-def dependency_order(reads: Mapping[str, Sequence[str]], laws: Mapping[str, Law]) -> list[str]:
+
+def dependency_order(reads: Mapping[str, Sequence[str]], laws: Mapping[str, "Law"]) -> list[str]:
     """The keys of `reads`, each after those that it reads, and otherwise as declared."""
     done: dict[str, None] = {}
     for first in reads:
@@ -35,7 +38,7 @@ def closure(names: Iterable[str], reads: Mapping[str, Sequence[str]]) -> set[str
     return found
 
 
-def _cycle(names: list[str], laws: Mapping[str, Law]) -> ConfigError:
+def _cycle(names: list[str], laws: Mapping[str, "Law"]) -> ConfigError:
     shown = names if len(names) <= 10 else [*names[:9], "..."]
     return ConfigError(
         f"a cycle: {' -> '.join([*shown, names[0]])}",

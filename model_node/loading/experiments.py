@@ -100,7 +100,8 @@ def _refuse_a_study(document: Document) -> None:
 def _read_setup(file: Path) -> Setup:
     try:
         stored = Setup.from_json(file.read_text(encoding="utf-8-sig"))
-        return stored.model_copy(update={"rules": RULES})
+        # Its seed was used, even if nobody wrote it.
+        return stored.changed(seed=stored.experiment.seed).model_copy(update={"rules": RULES})
     except OSError as error:
         raise InputError(f"{file}: cannot read it: {error.strerror}") from None
     except json.JSONDecodeError as error:

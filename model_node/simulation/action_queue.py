@@ -66,7 +66,8 @@ class ActionQueue:
         self.pending: deque[Decision] = deque(maxlen=_MOST_PENDING)
         self.decisions = self.refused = self.dropped = 0
         self._simulation, self._seat = simulation, seat
-        self._overridden_at = -1
+        self._clips = checked.experiment.clip_actions
+        self._overridden_at, self._overflowed = -1, 0
 
     def put(
         self,
@@ -77,13 +78,16 @@ class ActionQueue:
         refusal: str | None = None,
     ) -> str | None:
         """Returns why the action is refused, if it is. `refusal` is a reason known already."""
+        if self._clips:
+            values = self._seat.clipped(values)
         refusal = refusal or self._seat.refusal(values)
         self.refused += refusal is not None
         thought, missed = self.timing.charge(measured, into_tick)
         start = self._simulation.ticks
         if self.pending and self.timing.mode != "realtime":
             start = self.pending[-1].due + 1  # A clock that waits gives each action its own tick.
-        self.dropped += len(self.pending) == _MOST_PENDING
+        if len(self.pending) == _MOST_PENDING:
+            self.dropped, self._overflowed = self.dropped + 1, self._overflowed + 1
         self.pending.append(Decision(start + missed, seq, values, thought, refusal))
         return refusal
 
@@ -93,17 +97,21 @@ class ActionQueue:
         Of several actions due in one tick, each actuator takes the newest.
         """
         pending, ticks = self.pending, self._simulation.ticks
-        newest, values, thought, taken = None, None, 0.0, 0
+        newest, values, thought, taken, refused = None, None, 0.0, 0, 0
         while pending and pending[0].due <= ticks:
             newest = pending.popleft()
             if newest.refused is None:
                 values = newest.values if values is None else values | newest.values
                 thought, taken = max(thought, newest.thought), taken + 1
+            else:
+                refused += 1
         if values is not None and self._overridden_at != ticks:
             self._simulation.act(self._seat, values, thought)
             self.decisions += 1
             taken -= 1
-        self.dropped += taken
+        if refused or taken or self._overflowed:
+            self._simulation.count_unused(self._seat, refused, taken + self._overflowed)
+            self.dropped, self._overflowed = self.dropped + taken, 0
         return newest
 
     def override(self, values: dict[str, float]) -> None:

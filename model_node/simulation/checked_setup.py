@@ -33,8 +33,15 @@ class CheckedSetup:
         self.setup, self.experiment = setup, setup.experiment
         self.agents = self.experiment.agents
         self.dt = setup.task.spec.dt
+        # For environments in the caller's process, until a reset gives one.
+        self.world_seed = self.experiment.seed
         self._unused_engines: dict[str, Engine] | None = self._build_engines()
         self.has_engines = bool(self._unused_engines)
+        first = self._unused_engines.get(self.experiment.task.key)
+        # The first task's engine parameters as built, if that engine can be run on trial.
+        self.probed = None if not first or "run on trial" in first.cannot else {**first.parameters}
+        self.effects: dict[str, bool] = {}  # What those trials have found.
+        self.task_warnings: list[str] | None = None
         self._seated_tasks: dict[str, SeatedTask] = {}
         self.cache = LawsCache()
         by_task = {key: self._check_task(key, task) for key, task in setup.tasks.items()}
@@ -111,6 +118,7 @@ class CheckedSetup:
             tuple(engine.reads) if engine else (),
             tuple(engine.writes) if engine else (),
             tuple(engine.parameters) if engine else (),
+            self.setup.rules,
         )
         with self._placed(key, task.spec):
             laws = lower(seated)
@@ -165,6 +173,11 @@ class CheckedSetup:
     def _dry_run_schedule(self) -> list[Laws]:
         """Entries may be written in any order, so one that fails is tried again after the rest."""
         schedule = self.experiment.schedule
+        for number, entry in enumerate(schedule):
+            if entry.cancel is not None:
+                hint = "Give the other entry a name, and write undo: NAME."
+                cause, path = "only a live entry can cancel", ("schedule", number, "cancel")
+                raise ConfigError(cause, path, hint=hint, on_key=True)
         dry_run = self.dry_run(self.laws, self.slots, {e.name for e in schedule if e.name})
         waiting: Sequence[tuple[int, Entry]] = list(enumerate(schedule))
         while waiting:

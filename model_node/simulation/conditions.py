@@ -29,7 +29,7 @@ class Now(NamedTuple):
     def tick_of(self, unit: str, amount: float, dt: float) -> int:
         """The tick at which a moment comes, if it can come within an episode."""
         if unit == "time":
-            return self.tick + math.ceil((amount - self.time - SLACK) / dt)
+            return self.tick + math.ceil(min((amount - self.time - SLACK) / dt, NEVER))
         return int(amount) if unit == "tick" else NEVER
 
 
@@ -81,6 +81,11 @@ class Condition:
             return bool(self._evaluate({k: float(v) for k, v in values.items()}, returns.mean))
         except (ArithmeticError, ValueError):
             return False
+
+    def reads(self, laws: Laws) -> list[str]:
+        if laws is not self._laws:
+            self._compile(laws)
+        return self._reads
 
     def _compile(self, laws: Laws) -> None:
         self._laws, self._evaluate = laws, None

@@ -1,73 +1,26 @@
 """The armed entries: fire, ramp, repeat and undo each on its exact tick."""
 
-import math
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from model_node.interventions.base import Intervention
+from model_node.simulation.armed_entry import ArmedEntry
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import SLACK, Condition, Now, Returns
+from model_node.simulation.engine_probe import why_engine_ignores
+from model_node.simulation.trial_tick import failure_under
 from model_node.world.slots import Slots
-from model_node.world.world import NEVER, World
+from model_node.world.world import NEVER, Change, World
 from sage_core.agent_messages import News
-from sage_core.errors import ConfigError
-from sage_core.phrases import describe_change
+from sage_core.errors import ConfigError, RunError
 from sage_core.schema.entry import Entry
-
-Point = tuple[str, float]
-
-
-class _Armed:
-    """`due` or `waits_for` is its next firing. `ends` is final; a `window` ends each repeat."""
-
-    def __init__(self, number: int, entry: Entry, stream: str, now: Now) -> None:
-        self.number, self.entry, self.stream = number, entry, stream
-        self.text = describe_change(entry)
-        self.active: Intervention | None = None
-        self.has_fired = False
-        self.ramp_start: float | None = None
-        self.waits_for = None if entry.when is None else Condition(entry.when)
-        self.due: Point | None = None
-        if entry.when is None:
-            unit = entry.at.unit if entry.at else entry.every.unit if entry.every else "tick"
-            self.due = (unit, entry.at.amount if entry.at else max(0, getattr(now, unit)))
-        until, every = entry.until, entry.every
-        self.ends_when = Condition(until.when) if until and until.when is not None else None
-        self.ends: Point | None = None
-        self.window: Point | None = None
-        if until and until.when is None:
-            self.ends = (until.unit, until.amount)
-            alike = every and self.due and self.due[0] == every.unit == until.unit
-            if alike and every and self.due and until.amount - self.due[1] < every.amount:
-                self.window, self.ends = self.ends, None
-
-    @property
-    def points(self) -> list[Point]:
-        return [point for point in (self.due, self.ends, self.window) if point]
-
-    @property
-    def watched(self) -> bool:
-        """Whether it must be looked at every tick."""
-        ramping = (
-            self.ramp_start is not None and self.entry.ramp and self.entry.ramp.episode is None
-        )
-        return bool(self.waits_for or ramping or (self.active and self.ends_when))
-
-    def repeat(self, now: Now) -> None:
-        every, due = self.entry.every, self.due
-        self.waits_for = self.due = None
-        if every:
-            here = getattr(now, every.unit)
-            last = due[1] if due and due[0] == every.unit else here
-            missed = max(0, math.floor((here - last + SLACK) / every.amount))
-            self.due = (every.unit, last + (missed + 1) * every.amount)
 
 
 class Scheduler:
     """The armed entries of a run.
 
-    `tell(kind, number, text)` is called for all that is fired, undone or refused.
+    `tell(kind, number, text)` is called for all that is fired, undone or refused, or has no effect.
     """
 
     def __init__(
@@ -75,136 +28,265 @@ class Scheduler:
     ) -> None:
         self.returns = Returns()
         self._checked, self._world, self._tell = checked, world, tell
-        self._live: list[_Armed] = []
-        self._named: list[_Armed] = []
+        self._pending: list[ArmedEntry] = []
+        self._in_force: list[ArmedEntry] = []
+        self._named: list[ArmedEntry] = []
+        # The live entries that have touched this episode's state, even if they have ended since.
+        self._suspects: dict[int, ArmedEntry] = {}
+        self._without_effect: list[ArmedEntry] = []
         self._names = {entry.name for entry in checked.experiment.schedule if entry.name}
         self._streams: Counter[str] = Counter()
 
     @property
     def is_spent(self) -> bool:
         """Whether nothing is left to fire, ramp or undo."""
-        return not self._live
+        return not self._pending
 
-    def check(self, entry: Entry, now: Now) -> None:
+    def check(self, number: int, entry: Entry, now: Now) -> None:
         """Refuse a live entry that cannot be armed. Otherwise keep the slots it needs."""
         until = entry.until
         if until and until.when is None and now.has_reached(until.unit, until.amount):
             raise ConfigError(f"that {until.unit} has already come", ("until",))
+        if entry.cancel is not None and entry.cancel >= number:
+            raise ConfigError(f"there is no entry {entry.cancel}", ("cancel",))
         dry_run = self._checked.dry_run(self._world.laws, self._slots(), self._names)
         fires_later = entry.at or entry.when is not None
-        for armed in self._live:
+        for armed in self._pending:
             if fires_later and not armed.has_fired:
                 with suppress(ConfigError):
                     dry_run.admit(self._checked.intervention(armed.entry))
         dry_run.admit(self._checked.intervention(entry))
 
-    def arm(self, number: int, entry: Entry, now: Now) -> None:
+    def arm(self, number: int, entry: Entry, now: Now, is_live: bool) -> None:
         # Strength is left out of a stream's name, so that conditions differing in it pair up.
         body = getattr(entry, entry.kind)
         parts = [entry.kind, *(getattr(body, key, "") for key in ("channel", "kind", "variables"))]
         parts += [entry.agents, entry.at and entry.at.plain(), entry.when]
         stream = "/".join(map(str, parts))
         self._streams[stream] += 1
-        self._live.append(_Armed(number, entry, f"{stream}/{self._streams[stream]}", now))
+        armed = ArmedEntry(number, entry, f"{stream}/{self._streams[stream]}", now, is_live)
+        # A cancel comes first, so that it can stop an entry that is due on the same tick.
+        self._pending.insert(len(self._pending) if entry.cancel is None else 0, armed)
         if entry.name is not None:
             self._names.add(entry.name)
-            self._named.append(self._live[-1])
+            self._named.append(armed)
+        why_engine_ignores(self._checked, entry)  # Now, and not within a tick.
 
     def disarm(self) -> None:
         """Drop every firing that is still to come. What is in force still ends on time."""
-        for armed in self._live:
+        for armed in self._pending:
             armed.due = armed.waits_for = None
-        self._live = [armed for armed in self._live if armed.active]
+        self._pending = [armed for armed in self._pending if armed.active]
 
     def run(self, now: Now, can_watch: bool = True) -> bool:
         """Do all that is due, and say whether anything was fired or undone."""
-        world, changed = self._world, False
-        for armed in self._live:
-            over = armed.ends is not None and now.has_reached(*armed.ends)
-            closed = armed.window is not None and now.has_reached(*armed.window)
-            met = can_watch and armed.active and armed.ends_when
-            if over or closed or (met and met.holds(world, self.returns)):
-                changed |= self._undo(armed)
-            if over:
-                armed.due = armed.waits_for = armed.ends = None
-            if closed and armed.window and armed.entry.every:
-                armed.window = (armed.window[0], armed.window[1] + armed.entry.every.amount)
-        for armed in self._live:
-            waits_for = can_watch and armed.waits_for
-            if (armed.due and now.has_reached(*armed.due)) or (
-                waits_for and waits_for.holds(world, self.returns)
-            ):
+        changed = False
+        for armed in self._pending:
+            changed |= self._end_if_due(armed, now, can_watch)
+        for armed in self._pending:
+            is_due = armed.due and now.has_reached(*armed.due)
+            if is_due or (can_watch and self._holds(armed.waits_for)):
                 armed.repeat(now)
                 self._fire(armed, now)
                 changed = True
             elif armed.ramp_start is not None:
                 self._ramp(armed, now)
         if changed:
-            self._live = [
-                a for a in self._live if a.points or a.watched or a.ramp_start is not None
-            ]
+            self._tidy()
         return changed
 
     def next_tick(self, now: Now) -> int:
         """The first tick of this episode at which `run` may have something to do."""
-        if any(armed.watched for armed in self._live):
+        if any(armed.watched for armed in self._pending):
             return 0
-        points = (point for armed in self._live for point in armed.points)
+        points = (point for armed in self._pending for point in armed.points)
         return min((now.tick_of(*point, self._checked.dt) for point in points), default=NEVER)
 
-    def _fire(self, armed: _Armed, now: Now) -> None:
+    def end_episode(self, mean_score: float | None) -> None:
+        self._suspects.clear()
+        if mean_score is not None:
+            self.returns.add(mean_score)
+
+    def end_run(self) -> None:
+        """Report the entries that never came to anything."""
+        for armed in self._pending:
+            if armed.will_fire and not armed.has_fired:
+                self._warn(armed, "the run ended before it fired")
+        for armed in self._without_effect:
+            self._warn(armed, armed.no_effect)
+
+    def take_back(self, error: RunError) -> bool:
+        """Undo the live entries that a failure may be due to, and stop the episode.
+
+        False if there are none, so that the fault is the task's or the schedule's.
+        """
+        world = self._world
+        live = [armed for armed in self._in_force if self._may_break_laws(armed)]
+        blamed = list(dict.fromkeys([*live, *self._suspects.values()]))
+        if not blamed:
+            return False
+        if world.running and world.engine is None:
+            for armed in reversed(live):
+                if failure_under(world, self._changes_without([armed])) is None:
+                    blamed = [armed]
+                    break
+        world.running = False
+        try:
+            world.apply(self._changes_without(blamed))
+        except ConfigError:  # Other rewrites were made on top of them.
+            blamed += [a for a in self._in_force if a.active and a.active.rewrites_laws]
+            world.apply(self._changes_without(blamed))
+        for armed in dict.fromkeys(blamed):
+            self._tell("refused", armed.number, f"{armed.text} was taken back: {error}")
+            armed.end()
+            armed.no_effect = None
+            self._suspects.pop(armed.number, None)
+        self._tidy()
+        return True
+
+    def _end_if_due(self, armed: ArmedEntry, now: Now, can_watch: bool) -> bool:
+        over = armed.ends is not None and now.has_reached(*armed.ends)
+        closed = armed.window is not None and now.has_reached(*armed.window)
+        met = can_watch and armed.active and self._holds(armed.ends_when)
+        changed = bool(over or closed or met) and self._undo(armed)
+        if over:
+            if armed.will_fire and not armed.has_fired:
+                self._warn(armed, "its until came before it fired")
+            armed.due = armed.waits_for = armed.ends = None
+        if closed and armed.window and armed.entry.every:
+            armed.window = (armed.window[0], armed.window[1] + armed.entry.every.amount)
+        return changed
+
+    def _fire(self, armed: ArmedEntry, now: Now) -> None:
         world, entry, previous = self._world, armed.entry, armed.active
         if previous and previous.alternates:
             self._undo(armed)
             return
+        is_first, ousted = not armed.has_fired, self._ousted_by(armed)
         new = self._checked.intervention(entry, armed.stream)
+        try:
+            self._put_in_force(armed, new, [armed, *ousted])
+        except ConfigError as error:
+            self._tell("refused", armed.number, f"{armed.text}: {error}")
+            if armed.is_live and is_first and world.laws.corrected:
+                armed.end()
+            return
+        ends_something = any(o in self._in_force or o.will_fire or o.ramp_start for o in ousted)
+        for other in ousted:
+            if other.active or (entry.cancel is not None and other.will_fire):
+                self._tell("undone", other.number, other.text)
+            other.end()
+        self._named = [other for other in self._named if other not in ousted]
+        only_ends_others = entry.kind in ("undo", "cancel")
+        armed.active, armed.has_fired = None if only_ends_others else new, True
+        armed.ramp_start = getattr(now, entry.ramp.unit) if entry.ramp else None
+        if new in world.changes and armed not in self._in_force:
+            self._in_force.append(armed)
+        if self._may_break_laws(armed):
+            self._suspects[armed.number] = armed
+        self._report("fired", armed, armed.text)
+        new.advance(world, 0.0 if entry.ramp else 1.0)
+        if is_first and only_ends_others and not ends_something:
+            self._warn(armed, "that is neither in force nor still to come")
+        elif is_first and (reason := why_engine_ignores(self._checked, entry)):
+            self._warn(armed, reason)
+        elif is_first and not only_ends_others and not self._is_awaited(entry):
+            armed.no_effect = new.why_no_effect(world)
+            self._without_effect.append(armed)
+
+    def _put_in_force(
+        self, armed: ArmedEntry, new: Intervention, replaced: list[ArmedEntry]
+    ) -> None:
+        """After a ConfigError, the world is as it was."""
+        world, kept = self._world, self._changes_without(replaced)
+        leaving = [each.active for each in replaced if each.active]
+        if not (new.rewrites_laws and leaving):
+            self._checked.dry_run(world.laws, self._slots(), self._names).admit(new, False)
+        new.prepare(world)
+        lasts = armed.entry.kind not in ("undo", "cancel") and new.lasts(world.laws)
+        changes = [*kept, new] if lasts else kept
+        if armed.is_live and world.laws.corrected and not armed.has_fired:
+            is_risky = any(each.touches_laws(world.laws) for each in (new, *leaving))
+            if is_risky and (failure := failure_under(world, changes, new)):
+                raise ConfigError(f"the next tick would have no value ({failure})")
+        if lasts or leaving:
+            world.apply(changes)
+
+    def _ousted_by(self, armed: ArmedEntry) -> list[ArmedEntry]:
+        """Those that it undoes, cancels or replaces."""
+        entry = armed.entry
         ousted = [other for other in self._named if other.entry.name == entry.undo]
         ousted += [o for o in self._named if o.entry.name == entry.name and o.has_fired]
-        ousted = [other for other in ousted if other is not armed]
-        leaving = [previous, *(other.active for other in ousted)]
-        kept = [change for change in world.changes if change not in leaving]
-        try:
-            if not (new.rewrites_laws and any(leaving)):
-                self._checked.dry_run(world.laws, self._slots(), self._names).admit(new, False)
-            new.prepare(world)
-            lasts = entry.undo is None and new.lasts(world.laws)
-            if lasts or any(leaving):
-                world.apply([*kept, new] if lasts else kept)
-        except ConfigError as problem:
-            self._tell("refused", armed.number, f"{armed.text}: {problem}")
-            return
-        for other in ousted:
-            if other.active:
-                self._tell("undone", other.number, other.text)
-            other.active = other.due = other.waits_for = other.ends = other.window = None
-            other.ramp_start = None
-            self._named.remove(other)
-        armed.active, armed.has_fired = new if entry.undo is None else None, True
-        armed.ramp_start = getattr(now, entry.ramp.unit) if entry.ramp else None
-        new.advance(world, 0.0 if entry.ramp else 1.0)
-        self._report("fired", armed, armed.text)
+        if entry.cancel is not None:
+            ousted += [o for o in (*self._pending, *self._in_force) if o.number == entry.cancel]
+        return [other for other in dict.fromkeys(ousted) if other is not armed]
 
-    def _ramp(self, armed: _Armed, now: Now) -> None:
+    def _ramp(self, armed: ArmedEntry, now: Now) -> None:
         ramp = armed.entry.ramp
         assert ramp and armed.active and armed.ramp_start is not None
         progress = (getattr(now, ramp.unit) - armed.ramp_start) / ramp.amount
         if progress >= 1 - SLACK:
             progress, armed.ramp_start = 1.0, None
+        if self._may_break_laws(armed):
+            self._suspects[armed.number] = armed
         armed.active.advance(self._world, progress)
 
-    def _undo(self, armed: _Armed) -> bool:
-        active, armed.active, armed.ramp_start = armed.active, None, None
-        if active is None:
+    def _undo(self, armed: ArmedEntry) -> bool:
+        if armed.active is None:
             return False
+        if self._may_break_laws(armed):
+            self._suspects[armed.number] = armed
         try:
-            self._world.apply([change for change in self._world.changes if change is not active])
-        except ConfigError as problem:
-            self._tell("refused", armed.number, f"cannot undo {armed.text}: {problem}")
+            self._world.apply(self._changes_without([armed]))
+        except ConfigError as error:
+            self._tell("refused", armed.number, f"cannot undo {armed.text}: {error}")
+            if self._world.laws.corrected:  # It stays in force, where an undo can still reach it.
+                armed.ends_when = None
+                return True
         else:
             self._report("undone", armed, f"no longer: {armed.text}")
+        armed.active = armed.ramp_start = None
         return True
 
-    def _report(self, kind: str, armed: _Armed, announcement: str) -> None:
+    def _tidy(self) -> None:
+        """Forget the entries that are over, and report those that can no longer have an effect."""
+        self._pending = [armed for armed in self._pending if armed.is_pending]
+        self._in_force = [armed for armed in self._in_force if armed.active]
+        waiting = []
+        for armed in self._without_effect:
+            if armed.no_effect and armed.active:
+                armed.no_effect = armed.active.why_no_effect(self._world)
+            # A later entry of the schedule may give it one, as a reveal does to noise.
+            may_change = any(other is not armed for other in self._pending)
+            if armed.no_effect and may_change and armed in self._in_force and not armed.is_live:
+                waiting.append(armed)
+            else:
+                self._warn(armed, armed.no_effect)
+        self._without_effect = waiting
+
+    def _is_awaited(self, entry: Entry) -> bool:
+        """Whether it sets something that another entry's condition reads."""
+        conditions = [c for armed in self._pending for c in (armed.waits_for, armed.ends_when) if c]
+        read = {name.partition("[")[0] for c in conditions for name in c.reads(self._world.laws)}
+        return any(name.partition("[")[0] in read for name in entry.set or ())
+
+    def _may_break_laws(self, armed: ArmedEntry) -> bool:
+        laws, active = self._world.laws, armed.active
+        return armed.is_live and laws.corrected and (not active or active.touches_laws(laws))
+
+    def _changes_without(self, entries: Sequence[ArmedEntry]) -> list[Change]:
+        leaving = [armed.active for armed in entries]
+        return [change for change in self._world.changes if change not in leaving]
+
+    def _holds(self, condition: Condition | None) -> bool:
+        return condition is not None and condition.holds(self._world, self.returns)
+
+    def _warn(self, armed: ArmedEntry, reason: str | None) -> None:
+        armed.no_effect = None
+        if reason:
+            self._tell("no effect", armed.number, f"{armed.text} has no effect: {reason}")
+
+    def _report(self, kind: str, armed: ArmedEntry, announcement: str) -> None:
         self._tell(kind, armed.number, armed.text)
         if armed.entry.announce:
             for seat in self._world.seats:

@@ -1,6 +1,7 @@
 """A whole run as a plain object. Nodes, environments, batches and replay all drive this one."""
 
 import copy
+import math
 import warnings
 import zlib
 from collections.abc import Mapping
@@ -12,19 +13,25 @@ from model_node.engines.engine_set import EngineSet
 from model_node.interventions.settings import settable
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
+from model_node.simulation.episode_scores import played_out_scores
 from model_node.simulation.layout import describe_layout, public_names
 from model_node.simulation.scheduler import Scheduler
+from model_node.simulation.warnings import task_warnings
 from model_node.world.seat import Seat
 from model_node.world.world import NEVER, World
 from sage_core import journal as lines
 from sage_core.agent_messages import News
-from sage_core.errors import ConfigError
+from sage_core.errors import ConfigError, RunError
 from sage_core.phrases import describe
 from sage_core.schema.entry import Entry
 from sage_core.streams import STRIDE, derived_seed, draw, stream_key
 
 FROM_FILE = "schedule"
 _SCORE = attrgetter("score")
+
+
+def agent_seed(seed: int, seat: int) -> int:
+    return derived_seed(seed, f"agent/{seat}")
 
 
 class Simulation:
@@ -77,7 +84,7 @@ class Simulation:
         return Now(self.episodes_done, self.ticks, self.time)
 
     def agent_seed(self, seat: int) -> int:
-        return derived_seed(self.seed, f"agent/{seat}")
+        return agent_seed(self.seed, seat)
 
     def start(self) -> None:
         """Start the engines. The first episode does so, if nobody has before."""
@@ -100,9 +107,9 @@ class Simulation:
     def arm(self, entry: Entry, source: str = FROM_FILE) -> int:
         """Returns the entry's number. A live entry is checked first, and may be refused."""
         if source != FROM_FILE:
-            self._scheduler.check(entry, self.now)
+            self._scheduler.check(self._armed, entry, self.now)
         number, self._armed = self._armed, self._armed + 1
-        self._scheduler.arm(number, entry, self.now)
+        self._scheduler.arm(number, entry, self.now, is_live=source != FROM_FILE)
         self._next_due = 0
         if self.journal is not None:
             line = lines.Armed(
@@ -133,10 +140,10 @@ class Simulation:
             self._note(lines.Began(self.ticks, self.time, self.idle))
         if self.phase:
             self._choose_variant(self.now)
-        if state or not self._scheduler.is_spent:
-            self._begin_with_changes(state or {})
-        else:
-            world.begin(self.episodes_done, {})
+        if not self.episodes_done:
+            for warning in task_warnings(self.checked):
+                self._tell("no effect", None, warning)
+        self._draw_first_state(state)
         world.sense()
         world.last_step = self._ticks_left() if self._can_stop else NEVER
         self.ended = 0
@@ -158,11 +165,23 @@ class Simulation:
         if self.detailed:
             self._note(lines.Acted(self.ticks, self.time, seat.number, values, thought))
 
+    def count_unused(self, seat: Seat, refused: int, dropped: int) -> None:
+        """For the episode's row: actions that took no effect."""
+        seat.refused += refused
+        seat.dropped += dropped
+        if self.detailed:
+            self._note(lines.Unused(self.ticks, self.time, seat.number, refused, dropped))
+
     def tick(self) -> int:
         """Move a running episode on. Returns its TERMINATED and TRUNCATED bits."""
-        if self.ticks >= self._next_due:
-            self._run_scheduler()
-        ended = self.world.tick()
+        cut = ""
+        try:
+            if self.ticks >= self._next_due:
+                self._run_scheduler()
+            ended = self.world.tick()
+        except RunError as error:
+            self._take_back(error)
+            ended, cut = self.world.fail_tick(), "entry"
         self.ticks += 1
         if self.detailed:
             self.ended = ended
@@ -170,12 +189,12 @@ class Simulation:
         if self._resets_actuators:
             self.world.reset_actuators()
         if ended:
-            self._end_episode(ended)
+            self._end_episode(ended, cut)
         return ended
 
     def abandon_episode(self) -> None:
         self._note(lines.Abandoned(self.ticks, self.time))
-        self._end_episode(lines.TRUNCATED)
+        self._end_episode(lines.TRUNCATED, "abandoned")
 
     def pass_time(self) -> None:
         """A tick of real time goes by with no episode running."""
@@ -209,6 +228,22 @@ class Simulation:
     def energy_spent(self, seat: int) -> float:
         laws = self.world.laws
         return self.world.state[laws.index[laws.meters[seat].spent]] if seat in laws.meters else 0.0
+
+    def _draw_first_state(self, state: Mapping[str, float] | None) -> None:
+        while True:
+            try:
+                if state or not self._scheduler.is_spent:
+                    return self._begin_with_changes(state or {})
+                return self.world.begin(self.episodes_done, {})
+            except RunError as error:
+                self._take_back(error)
+
+    def _take_back(self, error: RunError) -> None:
+        """No live entry can end the run. If none is to blame, the error stands."""
+        if not self._scheduler.take_back(error):
+            raise error
+        self._next_due = 0
+        self._note_layout()
 
     def _begin_with_changes(self, state: Mapping[str, float]) -> None:
         world, now = self.world, self.now
@@ -251,32 +286,49 @@ class Simulation:
         self._variant = int(chance * len(variants))
         self.world.override(settable(self.checked.laws, variants[self._variant]))
 
-    def _end_episode(self, ended: int) -> None:
-        world, laws = self.world, self.world.laws
-        world.running, self.ended = False, ended
-        self._scheduler.returns.add(sum(map(_SCORE, self._learners)) / len(self._learners))
+    def _end_episode(self, ended: int, cut: str) -> None:
+        world = self.world
+        mean_score = sum(map(_SCORE, self._learners)) / len(self._learners)
+        if world.stopped_short and world.laws.can_end:
+            cut = "stop"
+        elif not math.isfinite(mean_score) and world.laws.corrected:
+            self._take_back(RunError(f"{world.laws.task.name}: the return is no longer finite"))
+            cut = "entry"
         if self.journal is not None:
-            for seat in self._learners:
-                self._note(
-                    lines.EpisodeEnd(
-                        self.ticks,
-                        self.time,
-                        world.episode,
-                        seat.name,
-                        seat.score,
-                        world.step,
-                        seat.decisions,
-                        bool(ended & lines.TERMINATED),
-                        seat.last_decision,
-                        self.energy_spent(seat.number),
-                        self.phase,
-                        self._variant,
-                        {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
-                    )
-                )
+            self._note_rows(ended, cut)
+        world.running, self.ended = False, ended
+        self._scheduler.end_episode(None if cut == "entry" else mean_score)
         self.episodes_done += 1
         if self._can_stop:
             self._check_stop()
+
+    def _note_rows(self, ended: int, cut: str) -> None:
+        world, laws = self.world, self.world.laws
+        scores = list(map(_SCORE, self.seats))
+        if cut == "abandoned" and laws.corrected:
+            scores = played_out_scores(world, self._resets_actuators)
+        for seat in self._learners:
+            score = scores[seat.number]
+            has_value = math.isfinite(score) or not laws.corrected
+            row = lines.EpisodeEnd(
+                self.ticks,
+                self.time,
+                self.episodes_done,
+                seat.name,
+                score if has_value else 0.0,
+                world.step,
+                seat.decisions,
+                bool(ended & lines.TERMINATED),
+                seat.last_decision,
+                self.energy_spent(seat.number),
+                self.phase,
+                self._variant,
+                {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
+                cut if has_value else "entry",
+                seat.refused,
+                seat.dropped,
+            )
+            self._note(row)
 
     def _ticks_left(self) -> int:
         stop = self.checked.experiment.stop
@@ -287,6 +339,7 @@ class Simulation:
 
     def _check_stop(self) -> None:
         stop, phases = self.checked.experiment.stop, self.checked.experiment.phases
+        was_over = self.over
         tests = phases.test_episodes if phases and self.phase == "test" else None
         if stop.episodes and self.episodes_done >= stop.episodes:
             self.over = f"reached {stop.episodes} episodes"
@@ -295,10 +348,14 @@ class Simulation:
         elif self._ticks_left() <= 0:
             by_ticks = stop.ticks and self.ticks >= stop.ticks
             self.over = f"reached {stop.ticks} ticks" if by_ticks else f"reached {stop.seconds:g} s"
+        if self.over and not was_over and self.journal is not None:
+            self._scheduler.end_run()
 
-    def _tell(self, kind: str, number: int, text: str) -> None:
+    def _tell(self, kind: str, number: int | None, text: str) -> None:
         if self.journal is None and kind == "refused":
             warnings.warn(f"a schedule entry was refused: {text}", stacklevel=2)
+        elif self.journal is None and kind == "no effect":
+            warnings.warn(text, stacklevel=2)
         self._note(lines.Event(self.ticks, self.time, self.episodes_done, kind, text, number))
 
     def _note_layout(self) -> None:

@@ -73,8 +73,29 @@ class Channel:
         code, number = self._code, self._code.number
         for place, _, _ in stage.columns:
             value, given = self._values[place], code.variable(self._values[place])
+            if stage.mirror is None:
+                nearest = self._nearest(given, list(stage.table))
+                for old, new in stage.table.items():
+                    moved = f"{number(new)} + ({given} - {number(old)})"
+                    code.set(value, f"where({nearest} == {number(old)}, {moved}, {value})")
+            else:
+                code.set(value, f"{number(stage.mirror)} - {given}")
             for old, new in stage.table.items():
                 code.set(value, f"where({given} == {number(old)}, {number(new)}, {value})")
+
+    def _snap(self, stage: stages.Snap) -> None:
+        for place, allowed in stage.allowed.items():
+            self._code.set(self._values[place], self._nearest(self._values[place], allowed))
+
+    def _nearest(self, value: str, candidates: Sequence[float]) -> str:
+        code = self._code
+        first, *others = map(code.number, candidates)
+        best = code.variable(first)
+        for other in others:
+            code.set(
+                best, f"where(abs({value} - {other}) < abs({value} - {best}), {other}, {best})"
+            )
+        return best
 
     def _lock(self, stage: stages.Lock) -> None:
         for place, fixed in stage.fixed.items():
@@ -152,5 +173,6 @@ _FORMS: dict[type[stages.Stage], Callable[[Channel, Any], None]] = {
     stages.Invert: Channel._invert,
     stages.Permute: Channel._permute,
     stages.Substitute: Channel._substitute,
+    stages.Snap: Channel._snap,
     stages.Lock: Channel._lock,
 }

@@ -64,7 +64,7 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         usual = {law.name: np.full(count, law.constant) for law in laws if law.kind == "parameter"}
         self._parameters = usual | parameters
         self._seeds = [0] * count
-        self._restart({world: checked.experiment.seed + world for world in range(count)})
+        self._restart({world: checked.world_seed + world for world in range(count)})
         self._link()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -141,6 +141,10 @@ class Kernel:
         if actuator.range:
             low, high = actuator.range
             slack = ROUNDING * max(abs(low), abs(high))
+            if self._schedule.checked.experiment.clip_actions:
+                given = code.variable(given)
+                code.set(given, f"where({given} < {number(low - slack)}, {number(low)}, {given})")
+                code.set(given, f"where({given} > {number(high + slack)}, {number(high)}, {given})")
             return (
                 given,
                 f"({given} >= {number(low - slack)}) & ({given} <= {number(high + slack)})",

@@ -113,7 +113,7 @@ class OneByOneVectorEnv(SyncVectorEnv):
 
 def _own_setup(checked: CheckedSetup, world: int, parameters: Values) -> CheckedSetup:
     """With one world's seed and parameters."""
-    setup = checked.setup.changed(seed=checked.experiment.seed + world, stop=Stop())
+    setup = checked.setup.changed(seed=checked.world_seed + world, stop=Stop())
     spec, laws = setup.task.spec, checked.laws
     variables = dict(spec.variables)
     for title, scalars in laws.groups.items():

@@ -1,6 +1,7 @@
 """Run the schedule on one model world, to see which channels each episode has."""
 
 import math
+import warnings
 from dataclasses import dataclass
 
 from model_node.env import local_clock
@@ -29,7 +30,7 @@ _KNOWN_OPTIONS = {
 }
 _KNOWN_EXPERIMENT_KEYS = (
     *("version", "description", "task", "seed", "clock", "agents", "stop", "schedule"),
-    *("spare_slots", "energy", "timeout", "record"),
+    *("spare_slots", "energy", "timeout", "record", "clip_actions"),
 )
 
 
@@ -59,11 +60,11 @@ class ScheduleSpans:
         self.checked, schedule = checked, checked.experiment.schedule
         self.seat = Seat(0, checked.agents[0].name, checked.slots[0].copy())
         self.world = World(checked.laws, checked.cache, [self.seat], {}, 0, checked.dt)
-        scheduler = Scheduler(checked, self.world, _no_refusal)
+        scheduler = Scheduler(checked, self.world, _report)
         for number, entry in enumerate(schedule):
             if reason := _beyond_spans(entry):
                 raise NotCompilable(f"entry {number + 1} of the schedule {reason}")
-            scheduler.arm(number, entry, Now(0, 0, 0.0))
+            scheduler.arm(number, entry, Now(0, 0, 0.0), is_live=False)
         moments = [moment for entry in schedule for moment in (entry.at, entry.until) if moment]
         firsts = sorted({0, *(moment.episode or 0 for moment in moments)})
         self.spans: list[Span] = []
@@ -132,6 +133,8 @@ def _is_the_start(moment: Moment) -> bool:
     return moment.tick == 0 or moment.time == 0
 
 
-def _no_refusal(kind: str, number: int, text: str) -> None:
+def _report(kind: str, number: int, text: str) -> None:
+    if kind == "no effect":
+        warnings.warn(text, stacklevel=2)
     if kind == "refused":
         raise NotCompilable(f"entry {number + 1} of the schedule will be refused ({text})")

@@ -54,7 +54,7 @@ class Seat:
         self.sensed: list[float] = []
         self.image: Picture | None = None
         self.reward = self.feedback = self.score = 0.0
-        self.decisions = self.last_decision = 0
+        self.decisions = self.last_decision = self.refused = self.dropped = 0
         self.news: deque[News] = deque(maxlen=1000)
         self.visible: set[str] = set()
         self.stages: list[Stage] = []
@@ -112,7 +112,7 @@ class Seat:
 
     def restart(self) -> None:
         self.reward = self.feedback = self.score = self._owed = 0.0
-        self.decisions = self.last_decision = 0
+        self.decisions = self.last_decision = self.refused = self.dropped = 0
         for stage in self.stages:
             stage.restart()
         for reward_delay in self.reward_delays:
@@ -149,6 +149,15 @@ class Seat:
             else:
                 return f"{name} takes {describe_values(actuator)}, not {value:g}"
         return None
+
+    def clipped(self, values: dict[str, float]) -> dict[str, float]:
+        """Each value that lies outside its actuator's range, brought to the nearer end."""
+        clipped = dict(values)
+        for name, value in values.items():
+            actuators = self._accepted.get(name, ())
+            if actuators and actuators[0].range and not any(_fits(a, value) for a in actuators):
+                clipped[name] = min(max(value, actuators[0].range[0]), actuators[0].range[1])
+        return clipped
 
     def _filtered_image(
         self, image: Picture | None, shape: tuple[int, ...], position: int

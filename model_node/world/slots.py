@@ -40,6 +40,10 @@ class Slots:
                 if self.image != laws.image.shape and (self.fixed or self.image or self.sensors):
                     raise ConfigError(f'the observation has no place for the image "{name}"')
                 self.image = laws.image.shape
+            elif self.image and laws.corrected:
+                hint = "An observation is one image, or numbers."
+                cause = f'the observation has no place for "{name}"'
+                raise ConfigError(cause, token=name.partition("[")[0], hint=hint)
             elif name not in known:
                 self._add_sensor(laws.variables[name])
         if not self.fixed:

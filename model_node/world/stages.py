@@ -1,12 +1,13 @@
 """The links of a channel. Each changes, in place, some columns of the values passing through."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sage_core.agent_messages import Actuator
 from sage_core.streams import draw, stream_key
 
 Picture = NDArray[np.uint8]
@@ -86,14 +87,58 @@ class Permute(Stage):
 
 
 class Substitute(Stage):
-    """A stage that turns each of an actuator's choices into another."""
+    """A stage that turns each of an actuator's choices into another.
 
-    def __init__(self, table: Mapping[float, float]) -> None:
-        self.table = table
+    With `nearest`, a noisy value goes with the nearest key of the table, and keeps its noise.
+    If the table is a mirror, so is the stage: between two choices there may be no nearest.
+    """
+
+    def __init__(self, table: Mapping[float, float], nearest: bool) -> None:
+        self.table, self.nearest = table, nearest
+        sums = {old + new for old, new in table.items()}
+        self.mirror = sums.pop() if len(sums) == 1 else None
 
     def apply(self, values: list[float], position: int, step: int) -> None:
         for place, _, _ in self.columns:
-            values[place] = self.table.get(values[place], values[place])
+            value = values[place]
+            if value in self.table:
+                values[place] = self.table[value]
+            elif self.nearest and self.mirror is not None:
+                values[place] = self.mirror - value
+            elif self.nearest:
+                choice = _nearest(value, self.table)
+                values[place] = self.table[choice] + (value - choice)
+
+
+class Snap(Stage):
+    """A stage that gives each place the nearest of its `allowed` values."""
+
+    def __init__(self, allowed: Mapping[int, Sequence[float]]) -> None:
+        self.allowed = allowed
+
+    def apply(self, values: list[float], position: int, step: int) -> None:
+        for place, allowed in self.allowed.items():
+            values[place] = _nearest(values[place], allowed)
+
+
+class Limit(Stage):
+    """A stage that keeps each place to what its actuator takes now. The default always passes."""
+
+    def __init__(self, actuators: Mapping[int, Actuator]) -> None:
+        self._actuators = actuators
+
+    def apply(self, values: list[float], position: int, step: int) -> None:
+        for place, actuator in self._actuators.items():
+            if values[place] == actuator.default:
+                continue
+            if actuator.range:
+                values[place] = min(max(values[place], actuator.range[0]), actuator.range[1])
+            else:
+                values[place] = _nearest(values[place], actuator.choices or ())
+
+
+def _nearest(value: float, candidates: Iterable[float]) -> float:
+    return min(candidates, key=lambda candidate: abs(value - candidate))
 
 
 class Lock(Stage):
@@ -129,20 +174,37 @@ class Quantize(Stage):
 class Delay(Stage):
     """The value of `ticks` ago, give or take up to `jitter`; until there is one, the oldest."""
 
-    def __init__(self, ticks: int, jitter: int, seed: int, stream: str) -> None:
+    def __init__(
+        self, ticks: int, jitter: int, seed: int, stream: str, keeps_history: bool
+    ) -> None:
+        self._keeps_history = keeps_history
+        self._new_places: list[int] = []
         self.ticks, self.jitter, self.stream = ticks, jitter, stream
         self._key, self.strength = stream_key(seed, stream), 1.0
         self._history: deque[list[float]] = deque(maxlen=ticks + jitter + 1)
         self._images: deque[Picture] = deque(maxlen=ticks + jitter + 1)
 
     def bind(self, columns: Sequence[Column]) -> None:
+        """When variables come or go, those that stay keep their past."""
         if list(columns) != list(self.columns):
+            old = {c.name: c.place for c in self.columns if c.place not in self._new_places}
+            moves = [(old[name], place) for place, name, _ in columns if name in old]
+            self._new_places = [place for place, name, _ in columns if name not in old]
+            rows = list(self._history) if self._keeps_history and moves else []
             self._history.clear()
+            for row in rows:
+                moved = [0.0] * (1 + max(column.place for column in columns))
+                for source, destination in moves:
+                    moved[destination] = row[source]
+                self._history.append(moved)
+            if not rows:
+                self._new_places = []
         self.columns = columns
 
     def restart(self) -> None:
         self._history.clear()
         self._images.clear()
+        self._new_places = []
 
     def prime(self, values: list[float]) -> None:
         if not self._history:
@@ -150,9 +212,14 @@ class Delay(Stage):
 
     def apply(self, values: list[float], position: int, step: int) -> None:
         history = self._history
+        if self._new_places:
+            for row in history:
+                for place in self._new_places:
+                    row[place] = values[place]
+            self._new_places = []
         history.append(values.copy())
         old = self._delayed(history, position) if self.jitter or self.strength < 1.0 else history[0]
-        if len(values) == len(self.columns):
+        if len(old) == len(self.columns) == len(values):
             values[:] = old
             return
         for place, _, _ in self.columns:

@@ -1,16 +1,19 @@
 """The state of a task, moved on a tick at a time through whatever interventions are in force."""
 
+import copy
 import math
 from collections.abc import Container, Mapping, Sequence
 from itertools import zip_longest
-from typing import Protocol
+from typing import Any, Protocol
 
 from model_node.engines.interface import Engine
 from model_node.language.cache import LawsCache
 from model_node.language.compiler import CompiledLaws
 from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
-from model_node.world.stages import Column, Lock, Picture, Stage
+from model_node.world.slots import as_actuator
+from model_node.world.stages import Column, Limit, Lock, Picture, Stage
+from sage_core.agent_messages import Actuator
 from sage_core.errors import RunError
 from sage_core.journal import TRUNCATED
 from sage_core.streams import STRIDE, derived_seed, episode_start, stream_key
@@ -50,6 +53,8 @@ class World:
         self.episode, self.step, self.position = -1, 0, 0
         self.last_step = NEVER
         self.running = False
+        # Whether `last_step` cut the episode off before the task would have ended it.
+        self.stopped_short = False
         self.image: Picture | None = None
         # A parameter's value: the task's, under `overrides`, under the `pins` of interventions.
         self.overrides: dict[str, float] = {}
@@ -79,7 +84,7 @@ class World:
             stage.prime(self.defaults)
         for seat in self.seats:
             seat.restart()
-        self.running = True
+        self.running, self.stopped_short = True, False
         keep: Container[int] = ()
         if state or self._at_start:
             given, self._at_start = self._at_start | {**state}, {}
@@ -110,10 +115,23 @@ class World:
             raise self._failure(error, step + 1) from error
         self.step = step = step + 1
         if step >= self.last_step or step >= self.max_steps:
+            self.stopped_short = not ended and step < self.max_steps
             ended |= TRUNCATED
         for seat in self._busy_seats:
             seat.filter(self.image, self.position, step, ended)
         return ended
+
+    def fail_tick(self) -> int:
+        """In place of a tick that has no value: nothing moves, and the episode is over."""
+        self.step += 1
+        for seat in self.seats:
+            seat.reward = seat.feedback = 0.0
+        return TRUNCATED
+
+    def copy(self, engines: Mapping[str, Engine], *others: Any) -> tuple["World", Any]:
+        """A copy that runs on these engines, with copies of `others` that point into it."""
+        replaced: dict[int, Any] = {id(own): engines[key] for key, own in self.engines.items()}
+        return copy.deepcopy((self, others), replaced)
 
     def disturb(self, values: list[float]) -> list[float]:
         for stage in self.dynamics_stages:
@@ -133,7 +151,7 @@ class World:
             elif law:
                 self._at_start[name] = value
         if self.running and not self.laws.engine_writes.isdisjoint(values):
-            self.refresh_senses()
+            self._recompute(range(len(self.state)), False)
 
     def pass_parameters(self, values: tuple[float, ...]) -> None:
         """Tell the engine of those that have changed since it was last told."""
@@ -171,7 +189,7 @@ class World:
         self._load(laws)
         self._install_changes()
         if self.running:
-            self._initialise(keep, not same_task and self.engine is not None)
+            self._recompute(keep, not same_task and self.engine is not None)
             applied = [self.state[laws.index[law.name]] for law in laws.manipulables]
             for stage in self.action_stages:
                 stage.prime(applied)
@@ -201,6 +219,8 @@ class World:
         self.pins, self.locked, self.inverted = {}, {}, set()
         for seat in self.seats:
             seat.clear_channels(self.laws)
+        if narrowed := self._narrowed_actuators():
+            self.action_stages.append(Limit(narrowed))
         for change in self.changes:
             change.install(self)
         if self.locked:
@@ -213,11 +233,28 @@ class World:
         self._busy_seats = [seat for seat in self.seats if seat.finish_channels(self.laws)]
         self._set_parameters()
 
+    def _narrowed_actuators(self) -> dict[int, Actuator]:
+        """By place, those that no longer take all that an agent's action space offers."""
+        offered = {actuator for seat in self.seats for actuator in seat.slots.actuators}
+        actuators = dict(enumerate(map(as_actuator, self.laws.manipulables)))
+        if self.laws is self._base or not self.laws.corrected:
+            return {}
+        return {place: each for place, each in actuators.items() if each not in offered}
+
     def _set_parameters(self) -> None:
         given = self.overrides | self.pins
         for index, (name, law) in enumerate(self.laws.variables.items()):
             if law.kind == "parameter":
                 self.state[index] = given.get(name, law.constant)
+
+    def _recompute(self, keep: Container[int], start_engine: bool) -> None:
+        """Within an episode, where no agent may sense what has not been through its channels."""
+        sensed = [seat.sensed for seat in self.seats]
+        try:
+            self._initialise(keep, start_engine)
+        finally:
+            for seat, values in zip(self.seats, sensed, strict=True):
+                seat.sensed = values
 
     def _initialise(self, keep: Container[int], start_engine: bool) -> None:
         seed = derived_seed(self.seed, f"engine/{self.episode}") if start_engine else None

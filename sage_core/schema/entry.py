@@ -242,7 +242,7 @@ Destination = Annotated[
 _MAPPING_OR_NAMES = WithJsonSchema({"type": ["object", "array", "string"]})
 INTERVENTIONS = (
     *("noise", "hide", "reveal", "lock", "unlock", "invert", "remap", "discretize", "delay"),
-    *("set", "define", "remove", "feedback", "goal", "task", "undo"),
+    *("set", "define", "remove", "feedback", "goal", "task", "undo", "cancel"),
 )
 _GRADED = ("noise", "set", "delay")
 _PER_AGENT = ("noise", "hide", "reveal", "remap", "discretize", "delay", "feedback")
@@ -281,6 +281,7 @@ class Entry(Record):
     goal: NewGoal | None = None
     task: TaskChoice | None = None
     undo: Text | None = None
+    cancel: Count | None = None
 
     @model_validator(mode="after")
     def _coherent(self) -> "Entry":

@@ -178,6 +178,7 @@ class Experiment(Record):
     phases: Phases | None = None
     timeout: Timeout | None = None
     record: bool = True
+    clip_actions: bool = False
 
     @property
     def has_end(self) -> bool:

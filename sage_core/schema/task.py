@@ -91,6 +91,11 @@ class Variable(Record):
         only_one(self, "parameter", "value", "manipulable", required=False)
         return self
 
+    @property
+    def law_is_overwritten(self) -> bool:
+        """Whether each tick's action replaces what its own law gives, before anything reads it."""
+        return self.manipulable is not None and (self.next is not None or self.timer is not None)
+
     def merged(self, change: "Variable") -> "Variable":
         """This variable with the keys of `change`; a new law displaces those it rules out."""
         old = {key: getattr(self, key) for key in self.model_fields_set}

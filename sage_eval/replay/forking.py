@@ -18,9 +18,11 @@ def fork(
 
     The entries of `schedule` replace whatever had not fired by `tick`.
     """
-    for _ in replay.lines():
+    for _ in replay.lines(verify=True):
         if replay.ticks > tick:
             break
+    if replay.difference and replay.ticks <= tick:
+        raise InputError(f"cannot fork at tick {tick}: {replay.difference}")
     if replay.ticks <= tick:
         raise InputError(f"cannot fork at tick {tick}: the recording ends at tick {replay.ticks}")
     old = replay.setup

@@ -11,6 +11,7 @@ from pathlib import Path
 from controller_node.recording import topics
 from controller_node.recording.messages import decode_joint_state, decode_string
 from controller_node.recording.reader import Recording
+from controller_node.run_folder import RECORDING, read_summary
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from sage_core import journal
@@ -18,8 +19,8 @@ from sage_core.errors import InputError, RunError
 from sage_core.schema.entry import Entry
 
 _DESCRIPTIVE = (topics.SETUP, topics.LAYOUT, topics.EVENTS)
-_MADE_BY_THE_WORLD = ("fired", "undone", "phase")
-_MOVES = (journal.Acted, journal.Began, journal.Abandoned)
+_MADE_BY_THE_WORLD = ("fired", "undone", "phase", "no effect")
+_MOVES = (journal.Acted, journal.Unused, journal.Began, journal.Abandoned)
 _BROKEN = (InputError, RunError, struct.error, ValueError, KeyError, IndexError, TypeError)
 
 
@@ -69,6 +70,29 @@ class Replay:
                         return
                 yield from made
                 made.clear()
+        if verify and expected and self.recording.whole:
+            what = f"the recording lacks a message on {expected[0][0]}"
+            self.difference = Difference(self.ticks, what)
+        elif verify and not self.recording.damage:
+            self.difference = self._against_summary()
+
+    def _against_summary(self) -> Difference | None:
+        """A run that ended in good order recorded all that its summary counts."""
+        try:
+            summary = read_summary(self.recording.path.parent)
+        except (OSError, ValueError):
+            return None
+        if self.recording.path.name != RECORDING or summary.status in ("running", "failed"):
+            return None
+        counts = f"{summary.ticks} ticks and {summary.episodes} episodes"
+        if self.ticks < summary.ticks or self.episodes < summary.episodes:
+            return Difference(self.ticks + 1, f"it is shorter than its summary says ({counts})")
+        is_longer = summary.status == "complete" and self.ticks > summary.ticks
+        if is_longer or summary.seed != self.setup.experiment.seed:
+            return Difference(1, f"it is not the run that its summary describes ({counts})")
+        if summary.status == "complete" and not self.recording.whole:
+            return Difference(self.ticks + 1, "the end of its file is missing")
+        return None
 
     def run_until(self, simulation: Simulation, tick: int) -> Iterator[None]:
         """Bring another simulation of this run to `tick`, short of the actions taken there."""
@@ -84,8 +108,13 @@ class Replay:
 def _feed(
     simulation: Simulation, message: topics.Message, line: journal.Input | journal.Event | None
 ) -> None:
+    if line is not None and not simulation.world.running:
+        # In real time the clock runs on between episodes, and an entry may count from its arrival.
+        simulation.idle = round(line.time / simulation.checked.dt) - simulation.ticks
     if isinstance(line, journal.Acted):
         simulation.act(simulation.seats[line.seat], line.values, line.thought)
+    elif isinstance(line, journal.Unused):
+        simulation.count_unused(simulation.seats[line.seat], line.refused, line.dropped)
     elif isinstance(line, journal.Began):
         simulation.idle = line.idle
         simulation.begin_episode()

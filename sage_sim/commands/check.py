@@ -9,8 +9,8 @@ import click
 from agent_sdk.loading import check_agents
 from model_node.loading.experiments import load
 from model_node.simulation.checked_setup import CheckedSetup
-from model_node.simulation.reach import unreachable_goals
 from model_node.simulation.simulation import Simulation
+from model_node.simulation.warnings import all_warnings
 from sage_core.document import Document
 from sage_core.errors import InputError, in_words
 from sage_core.journal import Layout, Line, SeatLayout
@@ -39,7 +39,7 @@ def command(file: str, graph: Path | None, properties: bool, as_json: bool) -> N
         Simulation(checked, setup.experiment.seed, journal)
     layout = next(line for line in journal if isinstance(line, Layout))
     schedule = [describe(entry) for entry in setup.experiment.schedule]
-    warnings = unreachable_goals(checked)
+    warnings = all_warnings(checked)
     result: dict[str, Any] = {"valid": True, "task": layout.task, "dt": layout.dt}
     result["agents"] = {seat.spec.name: _spaces(seat) for seat in layout.seats}
     result |= {"causes": causal_graph.causes(layout), "schedule": schedule, "warnings": warnings}

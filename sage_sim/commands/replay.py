@@ -67,32 +67,35 @@ def command(
         return _fork(replay, tick, speed, as_json, use, schedule, clock, out)
     if use or schedule or clock or out:
         raise InputError("--agent, --schedule, --clock and --out go with --fork TICK")
+    # Always first: whatever else is asked for would pass for what happened.
+    scores = journal_payoffs(replay.lines(verify=True)) if payoffs else None
+    if not payoffs:
+        for _ in replay.lines(verify=True):
+            pass
+    if trouble := _trouble(replay):
+        click.echo(f"{replay.recording.path}: {trouble}", err=True)
     if dashboard:
         from view_node.dashboard import serve_replay
 
-        serve_replay(replay.lines(), dashboard, folder=str(folder))
+        serve_replay(Replay(folder).lines(), dashboard, folder=str(folder))
     elif view:
         from view_node import node
 
-        node.serve(ReplayFeed(replay, speed or 1.0), StopSignal())
+        node.serve(ReplayFeed(Replay(folder), speed or 1.0), StopSignal())
     if table:
-        export_csv(replay, table)
-    result: dict[str, Any] = {}
-    if payoffs:
-        result["payoffs"] = msgspec.to_builtins(journal_payoffs(replay.lines(verify)))
-    elif verify or not (dashboard or view or table):
-        for _ in replay.lines(verify):
-            pass
+        export_csv(Replay(folder), table)
+    result = {"payoffs": msgspec.to_builtins(scores)} if payoffs else {}
     return _conclude(replay, verify, result, as_json)
 
 
+def _trouble(replay: Replay) -> str | None:
+    if damage := replay.recording.damage:
+        return f"the recording is damaged after tick {replay.ticks}: {damage}"
+    return str(replay.difference) if replay.difference else None
+
+
 def _conclude(replay: Replay, verify: bool, result: dict[str, Any], as_json: bool) -> int:
-    difference, recording = replay.difference, replay.recording
-    trouble = str(difference) if difference else None
-    if recording.damage and not difference:
-        trouble = f"the recording is damaged after tick {replay.ticks}: {recording.damage}"
-    if trouble:
-        click.echo(f"{recording.path}: {trouble}", err=True)
+    difference, recording, trouble = replay.difference, replay.recording, _trouble(replay)
     if as_json:
         result |= {"ticks": replay.ticks, "episodes": replay.episodes}
         result |= {

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.classic_control import CartPoleEnv
 from gymnasium.utils import EzPickle
 
 from model_node.engines.gymnasium.inspection import OUTCOMES, Inspection, probe
@@ -92,6 +93,8 @@ class GymnasiumEngine(Engine):
                 typed = int(value) if name in self._whole and value % 1 == 0 else value
                 setattr(self._env.unwrapped, self._about.attributes[name], typed)
         self._settings = self._settings | {**changed}
+        if self.rules > 1 and isinstance(self._env.unwrapped, CartPoleEnv):
+            self._update_cartpole(self._env.unwrapped)
         if self._copied_by_replay:
             self._calls.append(("set_parameters", (changed,)))
 
@@ -137,6 +140,17 @@ class GymnasiumEngine(Engine):
                 twin.start()
             twin.restore(self.snapshot())
         return twin
+
+    def _update_cartpole(self, env: CartPoleEnv) -> None:
+        """Its constructor derives two attributes from others. They follow, unless they are set."""
+        derived = {
+            "total_mass": env.masspole + env.masscart,
+            "polemass_length": env.masspole * env.length,
+        }
+        changed = {name for name, value in self.parameters.items() if self._settings[name] != value}
+        for name in derived.keys() & self.parameters.keys():
+            follows = name not in changed and changed & {"masspole", "masscart", "length"}
+            setattr(env, name, derived[name] if follows else self._settings[name])
 
     def _write_state(self, state: tuple[float, ...]) -> None:
         bare: Any = self._env.unwrapped

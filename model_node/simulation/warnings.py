@@ -1,13 +1,48 @@
-"""Find the goals that nothing an agent does can influence."""
+"""What is valid in an experiment, but cannot do what its author meant."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from model_node.language.laws import Laws
 from model_node.language.ordering import closure
 from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.engine_probe import ignored_parameters, why_engine_ignores
+from sage_core.phrases import describe
 
 
-def unreachable_goals(checked: CheckedSetup) -> list[str]:
+def all_warnings(checked: CheckedSetup) -> list[str]:
+    """Those that show without a run."""
+    return [*_unreachable_goals(checked), *task_warnings(checked), *_schedule_warnings(checked)]
+
+
+def task_warnings(checked: CheckedSetup) -> list[str]:
+    """Found once, since every seeded reset asks."""
+    if checked.task_warnings is None:
+        checked.task_warnings = _task_warnings(checked)
+    return checked.task_warnings
+
+
+def _task_warnings(checked: CheckedSetup) -> list[str]:
+    overwritten = [
+        f"the law of {name} has no effect: an agent sets it every tick"
+        for task in checked.setup.tasks.values()
+        for name, variable in task.spec.variables.items()
+        if variable.law_is_overwritten and not variable.observable
+    ]
+    return [*overwritten, *ignored_parameters(checked)]
+
+
+def _schedule_warnings(checked: CheckedSetup) -> Iterator[str]:
+    stop = checked.experiment.stop
+    limits = {"episode": stop.episodes, "tick": stop.ticks, "time": stop.seconds}
+    for entry in checked.experiment.schedule:
+        if entry.at and entry.at.amount >= (limits[entry.at.unit] or math.inf):
+            yield f"{describe(entry)} has no effect: the run stops before it fires"
+        elif reason := why_engine_ignores(checked, entry):
+            yield f"{describe(entry)} has no effect: {reason}"
+
+
+def _unreachable_goals(checked: CheckedSetup) -> list[str]:
     """One warning for each goal, of the task or the schedule, that no manipulable ever reaches."""
     reached: dict[tuple[object, ...], bool] = {}
     for laws in checked.versions:

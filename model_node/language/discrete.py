@@ -1,0 +1,112 @@
+"""Find the variables that the laws take for exact: the least noise would change their meaning."""
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from model_node.language.ordering import closure
+from sage_core.expressions.tree import Node
+
+if TYPE_CHECKING:
+    from model_node.language.laws import Laws
+
+_YES_OR_NO = ("compare", "not")
+_ROUNDING = ("floor", "ceil", "round")
+_KEEP_WHOLE = ("and", "or", "neg", "abs", "min", "max", "sum", "clip")
+
+
+def tested_exactly(laws: "Laws") -> set[str]:
+    """Those that decide a truth value, an equality or an index, with no rounding in between."""
+    tested = [laws.terminate, laws.truncate]
+    for node in _nodes(laws):
+        if node.op in ("if", "not", "pick"):
+            tested.append(node.args[0])
+        elif node.op in ("and", "or"):
+            tested += node.args[:-1]
+        elif node.op == "compare" and {"==", "!="} & set(node.value):
+            tested += node.args
+    passed_on = {n: list(_passed_on(law.rule)) for n, law in laws.variables.items() if law.rule}
+    return closure([name for tree in tested for name in _passed_on(tree)], passed_on)
+
+
+def discrete_states(laws: "Laws") -> set[str]:
+    """Whole-numbered states that stand for yes or no, for a case, or for a count of events."""
+    whole = _whole_variables(laws)
+    counts = {name for name, law in laws.variables.items() if law.rule and _decides(law.rule, laws)}
+    compared = {
+        side.value
+        for node in _nodes(laws)
+        if node.op == "compare" and all(_is_whole(side, whole) for side in node.args)
+        for side in node.args
+        if side.op == "name"
+    }
+    flags = {name for name, law in laws.variables.items() if law.rule and _is_flag(law.rule)}
+    states = {name for name, law in laws.variables.items() if law.kind == "state"}
+    return states & whole & (laws.tested_exactly | flags | (counts & compared))
+
+
+def _nodes(laws: "Laws") -> Iterator[Node]:
+    trees = [tree for law in laws.variables.values() for tree in (law.init, law.rule) if tree]
+    for tree in (*trees, *laws.rewards, laws.terminate, laws.truncate):
+        yield from tree.walk()
+
+
+def _results(node: Node) -> Iterable[Node]:
+    return node.args[1:] if node.op in ("if", "pick") else node.args
+
+
+def _passed_on(node: Node) -> Iterator[str]:
+    """The names whose smallest change changes the result."""
+    if node.op == "name":
+        yield node.value
+    elif node.op not in (*_YES_OR_NO, *_ROUNDING, "draw"):
+        for result in _results(node):
+            yield from _passed_on(result)
+
+
+def _is_flag(node: Node) -> bool:
+    if node.op in ("and", "or"):
+        return any(map(_is_flag, node.args))
+    if node.op == "if":
+        return all(_is_flag(r) or (r.op == "number" and r.value in (0, 1)) for r in node.args[1:])
+    return node.op in _YES_OR_NO or (node.op == "draw" and node.value[0] == "bernoulli")
+
+
+def _decides(rule: Node, laws: "Laws") -> bool:
+    """Whether it holds a yes or a no, or reads one."""
+    read = (laws.variables[name].rule for name in rule.reads() if name in laws.variables)
+    return any(map(_is_flag, rule.walk())) or any(_is_flag(other) for other in read if other)
+
+
+def _whole_variables(laws: "Laws") -> set[str]:
+    whole = {"tick", "episode"}
+    readers: dict[str, list[str]] = {}
+    for name, law in laws.variables.items():
+        given = law.manipulable.choices if law.manipulable else (law.constant,)
+        if given and all(number % 1 == 0 for number in given) and name not in laws.engine_writes:
+            whole.add(name)
+        for tree in filter(None, (law.init, law.rule)):
+            for read in tree.reads():
+                readers.setdefault(read, []).append(name)
+    # Each is taken for whole until its own laws, or something that they read, show otherwise.
+    doubted = list(laws.variables)
+    while doubted:
+        law = laws.variables[doubted.pop()]
+        trees = filter(None, (law.init, law.rule))
+        if law.name in whole and not all(_is_whole(tree, whole) for tree in trees):
+            whole.remove(law.name)
+            doubted += readers.get(law.name, ())
+    return whole
+
+
+def _is_whole(node: Node, whole: set[str]) -> bool:
+    if node.op == "number":
+        return bool(node.value % 1 == 0)
+    if node.op == "name":
+        return node.value in whole
+    if node.op == "draw":
+        return bool(node.value[0] == "bernoulli")
+    if node.op in (*_YES_OR_NO, *_ROUNDING, "sign"):
+        return node.op != "round" or len(node.args) == 1
+    if node.op in ("if", "pick", *_KEEP_WHOLE) or (node.op == "chain" and "/" not in node.value):
+        return all(_is_whole(result, whole) for result in _results(node))
+    return False

@@ -1,0 +1,92 @@
+"""Find out whether a change reaches an outside environment, by running that with and without it."""
+
+from collections.abc import Generator
+from contextlib import closing
+from random import Random
+from typing import Any
+
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.world.seat import Seat
+from model_node.world.world import World
+from sage_core.errors import InputError, RunError, in_words
+from sage_core.schema.entry import Entry
+
+_TICKS = 500
+_LAW_KEYS = {"parameter", "init", "next", "value", "timer"}
+
+
+def why_engine_ignores(checked: CheckedSetup, entry: Entry) -> str | None:
+    """Why a `set` or a `define` of the first task's engine's variables does nothing, if so."""
+    if checked.probed is None or entry.kind not in ("set", "define"):
+        return None
+    laws, ignored = checked.laws, []
+    for name, value in getattr(entry, entry.kind).items():
+        law = laws.variables.get(name)
+        if law is None or name not in laws.engine_reads:
+            continue
+        if entry.set is not None and (law.kind != "parameter" or value == law.constant):
+            continue
+        if entry.define is not None and not value.model_fields_set & _LAW_KEYS:
+            continue
+        if not _has_effect(checked, Entry.parse({entry.kind: {name: value}}), name):
+            ignored.append(name)
+    if not ignored:
+        return None
+    return f"{_TICKS} ticks of random play went the same with and without it ({in_words(ignored)})"
+
+
+def ignored_parameters(checked: CheckedSetup) -> list[str]:
+    """Warnings for the values that the task, or a variant of it, gives its engine in vain."""
+    given = list((checked.probed or {}).items())
+    if phases := checked.experiment.phases:
+        given += [pair for variant in (*phases.train, *phases.test) for pair in variant.items()]
+    found = {}
+    for name, value in given:
+        if reason := why_engine_ignores(checked, Entry.parse({"set": {name: value}})):
+            found[name] = f"changing {name} has no effect: {reason}"
+    return list(found.values())
+
+
+def _has_effect(checked: CheckedSetup, entry: Entry, name: str) -> bool:
+    """A name that has had one is not tried again, so that a slider costs one trial in all."""
+    known, whole = checked.effects, entry.model_dump_json(exclude_unset=True)
+    if known.get(f"{entry.kind} {name}"):
+        return True
+    if whole not in known:
+        with closing(_play(checked, None)) as without, closing(_play(checked, entry)) as changed:
+            try:
+                known[whole] = any(a != b for a, b in zip(without, changed, strict=True))
+            except (InputError, RunError):
+                return True  # The run itself will say what is wrong.
+        known[f"{entry.kind} {name}"] = known[whole]
+    return known[whole]
+
+
+def _play(checked: CheckedSetup, entry: Entry | None) -> Generator[Any, None, None]:
+    """All that an agent could notice, tick by tick."""
+    seats = [Seat(n, agent.name, checked.slots[n].copy()) for n, agent in enumerate(checked.agents)]
+    with closing(checked.new_engines()) as engines:
+        engines.start()
+        world, random = (
+            World(checked.laws, checked.cache, seats, engines.by_task, 0, checked.dt),
+            Random(0),
+        )
+        if entry:
+            intervention = checked.intervention(entry)
+            intervention.prepare(world)
+            world.apply([intervention])
+            intervention.advance(world, 1.0)
+        ended = 1
+        for _ in range(_TICKS):
+            if ended:
+                world.begin(world.episode + 1, {})
+                world.sense()
+            for place, law in enumerate(world.laws.manipulables):
+                assert law.manipulable
+                choices = law.manipulable.choices
+                world.held[place] = (
+                    random.choice(choices) if choices else random.uniform(*law.manipulable.span)
+                )
+            ended = world.tick()
+            image = None if world.image is None else world.image.tobytes()
+            yield ended, image, [(seat.sensed, seat.reward) for seat in seats]
