@@ -4,7 +4,7 @@ import numpy as np
 
 from sage_core.schema.experiment import Agent
 from sage_eval.anytime.program import FIRST_SECONDS, ProgramSubject
-from sage_eval.anytime.session import AnytimeResult, AnytimeSession
+from sage_eval.anytime.session import AnytimeResult
 from sage_eval.statistics import mean_estimate
 
 EXERCISES = 14
@@ -13,10 +13,8 @@ SEEDS = 40
 
 def take_test(use: str, exercises: int, seed: int = 0, think: float = 0.0) -> AnytimeResult:
     result = AnytimeResult(subject=use, seed=seed, privileged=use == "oracle")
-    session, program = (
-        AnytimeSession(result, FIRST_SECONDS),
-        ProgramSubject(Agent(use=use, think=think)),
-    )
+    program = ProgramSubject(Agent(use=use, think=think))
+    session = program.begin(result, FIRST_SECONDS)
     for _ in range(exercises):
         program.play(session)
     return result

@@ -1,8 +1,8 @@
 """How one run's returns answer a change to its world.
 
-Returns are rescaled into levels: the random agent is 0, and the mean of the WINDOW episodes before
-the change is 1. A level is reached within the first WINDOW episodes that average it, at the first
-of them that is itself so high. So smoothing adds no lag, and an untouched agent recovers in 0.
+Returns are rescaled into levels: the random agent is 0, and the agent's plateau before the change
+is 1. A level is reached at the first episode from which the mean level never falls below it
+again. So smoothing adds no lag, and a lucky stretch is no recovery.
 """
 
 import math
@@ -13,20 +13,25 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sage_core.journal import Event
-from sage_eval.statistics import mean_estimate
+from sage_eval.statistics import mean_estimate, t_quantile
 
 WINDOW = 10
 RECOVERED = 0.9
+# Noise puts a level this far from RECOVERED on the wrong side of it in _ERRORS of all runs.
+_RESOLUTION, _ERRORS = 1 - RECOVERED, 0.025
+_STANDARD_ERRORS = 1.96
+# Runs of good and bad episodes are taken to raise the variance of a mean at most this many times.
+_MOST_INFLATION = 5
+_FEWEST_BLOCKS = 20
 
 
 @dataclass(frozen=True)
 class Adaptation:
-    """The measures of one run's answer to one change.
+    """The measures of one run's answer to one change, whose phase lasted `episodes` and `ticks`.
 
-    The changed phase lasted `episodes` and `ticks`. If the agent did not recover within them,
-    the recoveries and `relearning_ratio` are infinite, so that no mean can leave the run out.
-
-    Otherwise `relearning_ratio` is NaN if the agent began at its level, and never had to learn.
+    If the agent did not recover within them, the recoveries and `relearning_ratio` are infinite,
+    so that no mean can leave the run out. They are NaN if its returns are too noisy to tell.
+    `relearning_ratio` is also NaN if the agent began at its level, and never had to learn.
     `retention` is NaN unless the change was undone.
     """
 
@@ -39,6 +44,11 @@ class Adaptation:
     retention: float
     episodes: int
     ticks: int
+
+    @property
+    def has_ratio(self) -> bool:
+        """Whether it belongs in a median of relearning ratios."""
+        return self.first_learning_episodes > 0 or math.isinf(self.relearning_ratio)
 
 
 @dataclass(frozen=True)
@@ -60,34 +70,55 @@ def adaptation(
     change: int,
     end: int | None = None,
     undone: bool = True,
+    others: Sequence[int] = (),
 ) -> Adaptation | None:
     """Measure a change that held from episode `change` until episode `end`, or the run's end.
 
-    `undone` says that at `end` the world went back, and did not change anew. The answer is None
-    if either side of the change has no episode, or if the episodes before it were not
-    significantly better than `random_return`.
+    `undone` says that at `end` the world went back, and did not change anew. `others` are the
+    episodes of the run's earlier and later changes, which no window crosses. The answer is None
+    if the phase has no episode, or if the episodes before it were not significantly better than
+    `random_return`.
     """
-    scores, lengths = np.asarray(returns, dtype=float), np.asarray(ticks)
-    end = scores.size if end is None else min(end, scores.size)
-    before = mean_estimate(scores[max(0, change - WINDOW) : change])
-    if not 0 < change < end or before.side(random_return) <= 0:
+    gains, lengths = np.asarray(returns, dtype=float) - random_return, np.asarray(ticks)
+    end = gains.size if end is None else min(end, gains.size)
+    earlier = [episode for episode in others if episode <= change]
+    before = _plateau(gains[max(earlier, default=0) : change])
+    if not 0 < change < end or mean_estimate(before).side() <= 0:
         return None
-    levels = (scores - random_return) / (before.value - random_return)
-    phase, afterwards = levels[change:end], levels[end : end + WINDOW]
-    recovery, first_learning = _episodes_to_level(phase), _episodes_to_level(levels[:change])
-    recovered = math.isfinite(recovery)
-    ratio = recovery / first_learning if first_learning else math.nan
+    levels = gains / before.mean()
+    last = min([end + WINDOW, *(episode for episode in others if episode >= end)])
+    phase, afterwards = levels[change:end], levels[end:last]
+    recovery = _recovery(phase, before)
+    first_learning = _first_learning(gains[: min(earlier, default=change)])
+    if math.isfinite(recovery):
+        recovery_ticks = float(lengths[change : change + int(recovery)].sum())
+        ratio = recovery / first_learning if first_learning else math.nan
+    else:
+        recovery_ticks = ratio = recovery
     return Adaptation(
         drop=1 - float(phase[:WINDOW].mean()),
         recovery_episodes=recovery,
-        recovery_ticks=float(lengths[change:][: int(recovery)].sum()) if recovered else math.inf,
+        recovery_ticks=recovery_ticks,
         first_learning_episodes=first_learning,
-        relearning_ratio=ratio if recovered else math.inf,
-        final_level=float(phase[-math.ceil(phase.size / 10) :].mean()),
+        relearning_ratio=ratio,
+        final_level=float(_last_tenth(phase).mean()),
         retention=float(afterwards.mean()) if undone and afterwards.size else math.nan,
         episodes=phase.size,
         ticks=int(lengths[change:end].sum()),
     )
+
+
+def without_split_episodes(
+    last_ticks: ArrayLike, lengths: ArrayLike, changes: Sequence[Event]
+) -> tuple[np.ndarray, list[int]]:
+    """The indices of the episodes that no change falls within, and each change's place among them.
+
+    An episode in which a change falls is part of neither side, and would blur both.
+    """
+    starts = np.asarray(last_ticks) - np.asarray(lengths)
+    split = [e.episode for e in changes if e.episode < starts.size and starts[e.episode] < e.tick]
+    kept = np.setdiff1d(np.arange(starts.size), split)
+    return kept, np.searchsorted(kept, [event.episode for event in changes]).tolist()
 
 
 def detection(reports: Sequence[Event], change: Event, until_tick: float = math.inf) -> Detection:
@@ -101,9 +132,86 @@ def detection(reports: Sequence[Event], change: Event, until_tick: float = math.
     return Detection(hits[0].tick - change.tick, hits[0].episode - change.episode, false_alarms)
 
 
-def _episodes_to_level(levels: np.ndarray) -> float:
-    window, wanted = min(WINDOW, levels.size), RECOVERED - 1e-12
-    reached = np.flatnonzero(np.convolve(levels, np.ones(window), "valid") / window >= wanted)
-    if not reached.size:
+def _plateau(values: np.ndarray) -> np.ndarray:
+    """The last WINDOW values, or up to the last third if the older ones are no different.
+
+    Every level is a share of their mean, so its noise is worth reducing.
+    """
+    size = WINDOW
+    while (longer := min(2 * size, values.size // 3)) > size:
+        recent, older = values[-size:], values[-longer:-size]
+        error = recent.std(ddof=1) * math.sqrt(1 / recent.size + 1 / older.size)
+        if abs(recent.mean() - older.mean()) > t_quantile(size - 1, 0.99) * error:
+            break
+        size = longer
+    return values[-size:]
+
+
+def _last_tenth(levels: np.ndarray, fewest: int = 1) -> np.ndarray:
+    return levels[-max(fewest, math.ceil(levels.size / 10)) :]
+
+
+def _crossing(levels: np.ndarray) -> tuple[int, float, float]:
+    """The episode at which RECOVERED is reached, the total shortfall before, and the excess
+    after."""
+    totals = np.r_[0, np.cumsum(levels - (RECOVERED - 1e-9))]
+    episode = int(totals.argmin())
+    return episode, -totals[episode], totals[-1] - totals[episode]
+
+
+def _by_luck(variance: float) -> float:
+    """The largest total shortfall or excess that noise explains (Wald's bound for a random
+    walk)."""
+    return variance * math.log(1 / _ERRORS) / (2 * _RESOLUTION)
+
+
+def _noise(levels: np.ndarray) -> float:
+    """The variance that an episode adds to a sum of levels, apart from their trend."""
+    variance = float(np.mean(np.diff(levels) ** 2) / 2) if levels.size > 1 else 0.0
+    blocks = levels.size // WINDOW
+    if blocks < _FEWEST_BLOCKS:
+        return variance
+    # A learner's good and bad episodes come in runs, which only sums of several show.
+    sums = levels[: blocks * WINDOW].reshape(blocks, WINDOW).sum(axis=1)
+    deviation = np.median(np.abs(np.diff(sums, 2))) / 0.6745  # a normal's median deviation
+    return max(variance, float(deviation**2) / 6 / WINDOW)
+
+
+def _errors(levels: np.ndarray, plateau: np.ndarray) -> tuple[float, float]:
+    """The variance of the levels, and the share by which the plateau's mean may be wrong."""
+    own = float(plateau.var(ddof=1) / plateau.mean() ** 2)
+    variance = max(_noise(levels), own)
+    return variance, _STANDARD_ERRORS * math.sqrt(
+        min(variance, _MOST_INFLATION * own) / plateau.size
+    )
+
+
+def _fell_short(levels: np.ndarray, plateau: np.ndarray) -> bool:
+    """Whether the levels before the crossing are lower than noise, or a lucky plateau, explains."""
+    episode, shortfall, _ = _crossing(levels)
+    variance, scale_error = _errors(levels, plateau)
+    return shortfall > _by_luck(variance) + episode * max(0.0, scale_error - _RESOLUTION)
+
+
+def _recovery(phase: np.ndarray, plateau: np.ndarray) -> float:
+    episode, shortfall, excess = _crossing(phase)
+    variance, scale_error = _errors(phase, plateau)
+    rest, ending = phase[episode:], _last_tenth(phase, WINDOW)
+    if rest.size < min(WINDOW, phase.size):
+        return math.inf if _fell_short(phase, plateau) else math.nan
+    ending_error = math.hypot(_STANDARD_ERRORS * math.sqrt(variance / ending.size), scale_error)
+    if ending.mean() + ending_error < RECOVERED - 1e-9:
         return math.inf
-    return float(reached[0] + np.argmax(levels[reached[0] :] >= wanted))
+    if excess < _by_luck(variance) or rest.mean() <= (RECOVERED - _RESOLUTION) * (1 + scale_error):
+        return math.nan
+    usual_dip = _by_luck(float(plateau.var(ddof=1) / plateau.mean() ** 2))
+    return float(episode) if shortfall > usual_dip else 0.0
+
+
+def _first_learning(gains: np.ndarray) -> float:
+    """The episodes to the plateau at their end, or NaN if that is no better than random."""
+    plateau = _plateau(gains)
+    if mean_estimate(plateau).side() <= 0:
+        return math.nan
+    levels = gains / plateau.mean()
+    return float(_crossing(levels)[0]) if _fell_short(levels, plateau) else 0.0

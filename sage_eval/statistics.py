@@ -1,12 +1,13 @@
 """Estimates with 95% intervals.
 
-The aggregates and the stratified bootstrap are those of Agarwal and others, "Deep reinforcement
-learning at the edge of the statistical precipice" (2021). Resampling is seeded, so the same data
-always gives the same interval. From a single value there is no interval: its ends are NaN.
+The aggregates are those of Agarwal and others, "Deep reinforcement learning at the edge of the
+statistical precipice" (2021). Their intervals are not: here conditions share seeds, so a seed is
+the unit, and there may be few. Resampling is seeded, so the same data always gives the same
+interval. Where the data give no interval, its ends are NaN.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,11 +15,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 CONFIDENCE = 0.95
-RESAMPLES = 10_000
+RESAMPLES = 4000
+# Two runs that each succeed or fail agree too often by chance.
+FEWEST_FOR_A_VERDICT = 3
+# The sign test's 95% interval needs this many.
+FEWEST_FOR_A_MEDIAN = 6
 _VALUES_AT_ONCE = 2_000_000
-
-# Reduces the last axis, so that it is applied to many resamples at once.
-Statistic = Callable[[np.ndarray], np.ndarray]
+_NORMAL_QUANTILE = 1.959964
+_NONE = (math.nan, math.nan)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Estimate:
 
     def side(self, value: float = 0.0) -> int:
         """1 if the whole interval is above `value`, -1 if it is below, and 0 if undecided."""
+        if self.n < FEWEST_FOR_A_VERDICT:
+            return 0
         return int(self.low > value) - int(self.high < value)
 
     def __str__(self) -> str:
@@ -49,6 +55,17 @@ class Estimate:
 
 
 @dataclass(frozen=True)
+class EqualValues(Estimate):
+    """The mean of a few equal values. They show its side, but not how much the next may differ."""
+
+    def side(self, value: float = 0.0) -> int:
+        return Estimate(self.value, self.value, self.value, self.n).side(value)
+
+    def __str__(self) -> str:
+        return f"{rounded(self.value)} [{self.n} equal values]"
+
+
+@dataclass(frozen=True)
 class MedianWait(Estimate):
     """A median of waits. Those that did not end in time are infinite, and shown as `unended`."""
 
@@ -56,7 +73,7 @@ class MedianWait(Estimate):
 
     @classmethod
     def of(cls, waits: Sequence[float], unended: str) -> "MedianWait":
-        median = median_estimate([wait for wait in waits if not math.isnan(wait)])
+        median = median_wait(waits)
         return cls(median.value, median.low, median.high, median.n, unended)
 
     def __str__(self) -> str:
@@ -64,6 +81,8 @@ class MedianWait(Estimate):
             self.unended if math.isinf(each) else rounded(each)
             for each in (self.value, self.low, self.high)
         )
+        if self.n and math.isnan(self.value):
+            value = "undecided"
         return f"{value} [{low}, {high}]" if math.isfinite(self.low) else value
 
 
@@ -76,11 +95,17 @@ def rounded(value: float, digits: int = 3) -> str:
 
 
 def iqm(values: ArrayLike) -> np.ndarray:
-    """The interquartile mean along the last axis: the mean of what is left of it, a quarter
-    (rounded down) having been dropped from each end."""
+    """The interquartile mean along the last axis.
+
+    It is the mean of what is left when a quarter, rounded down, is dropped from each end. NaN is
+    a missing value.
+    """
     ordered = np.sort(np.asarray(values, dtype=float), axis=-1)
-    cut = ordered.shape[-1] // 4
-    return np.asarray(ordered[..., cut : ordered.shape[-1] - cut].mean(axis=-1))
+    count = (~np.isnan(ordered)).sum(axis=-1, keepdims=True)
+    place = np.arange(ordered.shape[-1])
+    return np.asarray(
+        ordered.mean(axis=-1, where=(count // 4 <= place) & (place < count - count // 4))
+    )
 
 
 def t_quantile(freedom: ArrayLike, probability: float = (1 + CONFIDENCE) / 2) -> Any:
@@ -100,20 +125,46 @@ def welch(first: list[float], second: list[float]) -> tuple[float, float]:
 
 
 def mean_estimate(values: ArrayLike) -> Estimate:
-    """The mean, with Student's t interval, which stays honest for a handful of values."""
+    """The mean, with Student's t interval."""
     sample = np.asarray(values, dtype=float).ravel()
     if sample.size < 2:
         return Estimate(float(sample[0]) if sample.size else math.nan, *_NONE, sample.size)
-    error = sample.std(ddof=1) / math.sqrt(sample.size)
-    centre, half = float(sample.mean()), t_quantile(sample.size - 1) * error
-    return Estimate(centre, float(centre - half), float(centre + half), sample.size)
+    centre, error = float(sample.mean()), sample.std(ddof=1) / math.sqrt(sample.size)
+    half = float(t_quantile(sample.size - 1) * error)
+    return _estimate(centre, centre - half, centre + half, sample.size)
+
+
+def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The mean of `first - second`, whose values belong together by position, as seeds do."""
+    return mean_estimate(np.asarray(first, dtype=float) - np.asarray(second, dtype=float))
+
+
+def unpaired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """The difference of the means of two independent samples, with Welch's interval."""
+    ours, theirs = np.asarray(first, dtype=float), np.asarray(second, dtype=float)
+    centre = mean_estimate(ours).value - mean_estimate(theirs).value
+    if min(ours.size, theirs.size) < 2:
+        return Estimate(centre, *_NONE, ours.size)
+    error, freedom = welch(ours.tolist(), theirs.tolist())
+    half = float(t_quantile(freedom) * error)
+    return _estimate(centre, centre - half, centre + half, ours.size)
+
+
+def ratio_terms(numerators: ArrayLike, denominators: ArrayLike) -> np.ndarray:
+    """A term for each pair, whose mean is the ratio of the two means.
+
+    They vary as the ratio does (the delta method), so the denominator's error is not lost.
+    """
+    above, below = np.asarray(numerators, dtype=float), np.asarray(denominators, dtype=float)
+    ratio = above.mean() / below.mean()
+    return np.asarray(ratio + (above - ratio * below) / below.mean())
 
 
 def median_estimate(values: ArrayLike) -> Estimate:
     """The median. It and its ends are among the values, so that infinities are welcome.
 
-    The interval is the sign test's, which needs six values. The median of an even number of
-    values is the higher of the middle two.
+    The interval is the sign test's. The median of an even number of values is the higher of the
+    middle two, and NaN if only that one is infinite.
     """
     from scipy.special import bdtr  # slow to import
 
@@ -123,60 +174,74 @@ def median_estimate(values: ArrayLike) -> Estimate:
         return Estimate(math.nan, *_NONE, 0)
     outside = int((bdtr(np.arange(n // 2), n, 0.5) <= (1 - CONFIDENCE) / 2).sum())
     ends = (float(ordered[outside - 1]), float(ordered[-outside])) if outside else _NONE
-    return Estimate(float(ordered[n // 2]), *ends, n)
+    lower, upper = float(ordered[(n - 1) // 2]), float(ordered[n // 2])
+    return Estimate(upper if math.isinf(lower) == math.isinf(upper) else math.nan, *ends, n)
 
 
-def bootstrap(
-    strata: Sequence[ArrayLike], statistic: Statistic = iqm, resamples: int = RESAMPLES
-) -> Estimate:
-    """A statistic of all the values, resampling each stratum (a condition's seeds) on its own."""
-    groups = [group for each in strata if (group := np.asarray(each, dtype=float)).size]
-    if not groups:
+def median_wait(waits: ArrayLike) -> Estimate:
+    """The median of waits, of which an infinite one never ended, and a NaN may be anything."""
+    values = np.asarray(waits, dtype=float)
+    least, most = (median_estimate(np.where(np.isnan(values), end, values)) for end in (0, np.inf))
+    known = math.isfinite(most.value) or math.isinf(least.value)
+    return Estimate(most.value if known else math.nan, least.low, most.high, values.size)
+
+
+def iqm_estimate(scores: ArrayLike, resamples: int = RESAMPLES) -> Estimate:
+    """The interquartile mean of a table with a row for each seed. NaN is a missing score.
+
+    The bootstrap resamples whole rows. Its percentile interval is too narrow for few seeds, so
+    it is stretched by as much as Student's interval is wider than the normal one.
+    """
+    table = _rows_with_values(np.asarray(scores, dtype=float))
+    seeds = len(table)
+    if seeds < 2:
+        return Estimate(float(iqm(table.ravel())) if seeds else math.nan, *_NONE, seeds)
+    random, at_once = np.random.default_rng(0), max(1, _VALUES_AT_ONCE // table.size)
+    counts = [min(at_once, resamples - start) for start in range(0, resamples, at_once)]
+    replicas = np.concatenate(
+        [iqm(table[random.integers(seeds, size=(n, seeds))].reshape(n, -1)) for n in counts]
+    )
+    centre = float(iqm(table.ravel()))
+    ends = np.quantile(replicas, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+    # The values that are trimmed away tell less of the spread.
+    freedom = seeds - 1 - (seeds // 4 if seeds >= FEWEST_FOR_A_MEDIAN else 0)
+    stretch = t_quantile(freedom) / _NORMAL_QUANTILE * math.sqrt(seeds / (seeds - 1))
+    low, high = centre + stretch * (ends - centre)
+    if seeds < FEWEST_FOR_A_MEDIAN:
+        # So few rows cannot show which way the scores are skewed.
+        half = stretch * max(*np.abs(ends - centre), _NORMAL_QUANTILE * replicas.std())
+        low, high = centre - half, centre + half
+    return _estimate(centre, float(low), float(high), seeds)
+
+
+def share_estimate(shares: ArrayLike) -> Estimate:
+    """The mean of values from 0 to 1, with an interval that stays within those, and is never a
+    point."""
+    sample = np.asarray(shares, dtype=float).ravel()
+    return _score_interval(mean_estimate(sample).value, sample)
+
+
+def probability_of_improvement(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """How often a run of `first` beats one of `second`, averaged over conditions.
+
+    Both tables have a row for each seed and a column for each condition. NaN is a missing score,
+    and a tie counts half.
+    """
+    ours, theirs = _as_table(first), _as_table(second)
+    values, influences = [], []
+    for our_scores, their_scores in zip(ours.T, theirs.T, strict=True):
+        if np.isnan(our_scores).all() or np.isnan(their_scores).all():
+            continue
+        won, lost = _beaten(our_scores, their_scores), 1 - _beaten(their_scores, our_scores)
+        values.append(value := np.nanmean(won))
+        # What each seed adds to the value, through its run on either side (as in DeLong's test).
+        influences.append(sum(np.nan_to_num(s - value) / np.isfinite(s).sum() for s in (won, lost)))
+    if not values:
         return Estimate(math.nan, *_NONE, 0)
-    pooled = np.concatenate(groups)
-    if max(group.size for group in groups) < 2:
-        return Estimate(float(statistic(pooled)), *_NONE, pooled.size)
-    random = np.random.default_rng(0)
-    replicas = [
-        statistic(np.hstack([random.choice(group, (count, group.size)) for group in groups]))
-        for count in _batches(resamples, pooled.size)
-    ]
-    return _percentiles(float(statistic(pooled)), np.concatenate(replicas), pooled.size)
-
-
-def paired_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
-    """The mean of `first - second`, whose values belong together by position, as seeds do."""
-    return mean_estimate(np.asarray(first, dtype=float) - np.asarray(second, dtype=float))
-
-
-def probability_of_improvement(
-    first: Sequence[ArrayLike], second: Sequence[ArrayLike], resamples: int = RESAMPLES // 4
-) -> Estimate:
-    """How often a run of `first` beats one of `second`, averaged over strata. A tie counts half."""
-    pairs = [
-        (np.asarray(ours, dtype=float), np.asarray(theirs, dtype=float))
-        for ours, theirs in zip(first, second, strict=True)
-        if np.size(ours) and np.size(theirs)
-    ]
-    if not pairs:
-        return Estimate(math.nan, *_NONE, 0)
-    random = np.random.default_rng(0)
-    values, replicas = [], np.zeros(resamples)
-    for ours, theirs in pairs:
-        theirs = np.sort(theirs)
-        below, not_above = np.searchsorted(theirs, ours), np.searchsorted(theirs, ours, "right")
-        values.append((below + not_above).mean() / 2 / theirs.size)
-        shares = []
-        for count in _batches(resamples, ours.size + theirs.size):
-            # A resample is how often each value was drawn, so ranks need no new sort.
-            drawn = np.pad(_draws(random, theirs.size, count).cumsum(axis=1), ((0, 0), (1, 0)))
-            beaten = (drawn[:, below] + drawn[:, not_above]) / 2
-            shares.append((beaten * _draws(random, ours.size, count)).sum(axis=1))
-        replicas += np.concatenate(shares) / (ours.size * theirs.size * len(pairs))
-    n = sum(ours.size for ours, _ in pairs)
-    if max(min(ours.size, theirs.size) for ours, theirs in pairs) < 2:
-        return Estimate(float(np.mean(values)), *_NONE, n)
-    return _percentiles(float(np.mean(values)), replicas, n)
+    has_run = ~np.isnan(np.hstack([ours, theirs])).all(axis=1)
+    by_seed = np.mean(influences, axis=0)[has_run] * has_run.sum()
+    fewest = min(len(_rows_with_values(side)) for side in (ours, theirs))
+    return _score_interval(float(np.mean(values)), by_seed, fewest)
 
 
 def mean_band(curves: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -199,18 +264,43 @@ def running_mean(values: ArrayLike, window: int = 10) -> np.ndarray:
     return sums / np.minimum(np.arange(1, series.size + 1), window)
 
 
-_NONE = (math.nan, math.nan)
+def _estimate(value: float, low: float, high: float, n: int) -> Estimate:
+    if n < FEWEST_FOR_A_MEDIAN and high - low <= 1e-12 * abs(value):
+        return EqualValues(value, *_NONE, n)
+    return Estimate(value, low, high, n)
 
 
-def _batches(resamples: int, size: int) -> Iterator[int]:
-    most = max(1, _VALUES_AT_ONCE // size)
-    return (min(most, resamples - start) for start in range(0, resamples, most))
+def _as_table(scores: ArrayLike) -> np.ndarray:
+    table = np.asarray(scores, dtype=float)
+    return table[:, None] if table.ndim == 1 else table
 
 
-def _draws(random: np.random.Generator, size: int, count: int) -> np.ndarray:
-    return random.multinomial(size, np.full(size, 1 / size), count)
+def _rows_with_values(scores: np.ndarray) -> np.ndarray:
+    table = _as_table(scores)
+    return np.asarray(table[~np.isnan(table).all(axis=1)])
 
 
-def _percentiles(value: float, replicas: np.ndarray, n: int) -> Estimate:
-    low, high = np.quantile(replicas, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
-    return Estimate(value, float(low), float(high), n)
+def _beaten(scores: np.ndarray, rivals: np.ndarray) -> np.ndarray:
+    """For each score, the share of the rivals that it beats."""
+    ordered = np.sort(rivals[~np.isnan(rivals)])
+    below = np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right")
+    return np.where(np.isnan(scores), np.nan, below / 2 / ordered.size)
+
+
+def _score_interval(share: float, by_seed: np.ndarray, n: int | None = None) -> Estimate:
+    """Wilson's interval, for as many coin tosses as would vary as little as the seeds do.
+
+    The seeds' variance is pooled with that of one real toss, since it may be small by chance.
+    """
+    n = by_seed.size if n is None else n
+    if n < 2:
+        return Estimate(share, *_NONE, n)
+    toss = share * (1 - share)
+    seen = by_seed.var(ddof=1) * n / by_seed.size / toss if toss > 1e-12 else 1.0
+    tosses = n * n / ((n - 1) * seen + 1)
+    reach = float(t_quantile(2 * n) ** 2 / tosses)
+    centre = (share + reach / 2) / (1 + reach)
+    half = math.sqrt(reach * max(toss, 0.0) + reach**2 / 4) / (1 + reach)
+    return Estimate(
+        share, max(0.0, min(share, centre - half)), min(1.0, max(share, centre + half)), n
+    )

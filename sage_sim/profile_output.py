@@ -11,7 +11,7 @@ from sage_eval.batch import Batch
 from sage_eval.batch.progress import printable
 from sage_eval.profile import page, sentences
 from sage_eval.profile.baseline import Comparison
-from sage_eval.profile.findings import Findings
+from sage_eval.profile.findings import Findings, trouble_beside
 from sage_eval.profile.json_summary import failure_command, json_summary
 from sage_eval.profile.record import Profile
 from sage_eval.profile.running import Profiler, ProfileTally
@@ -69,7 +69,10 @@ def print_text(
         width = max(map(len, shown), default=0)
         if shown:
             lines.append("")
-        lines += [f"  {name:{width}}  {sentences.result(limit)}" for name, limit in shown.items()]
+        for name, limit in shown.items():
+            trouble = trouble_beside(limit.curve.samples)
+            beside = f"  ({trouble})" if trouble else ""
+            lines.append(f"  {name:{width}}  {sentences.result(limit)}{beside}")
         breaking = sentences.weakest_first(each)
         if breaking and (watch := failure_command(each, breaking[0])):
             lines += ["", f"Watch it fail: {watch}"]

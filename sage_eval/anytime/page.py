@@ -9,24 +9,28 @@ from sage_eval.anytime.session import AnytimeResult
 from sage_eval.pages.drawing import COLOURS
 from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
+from sage_eval.pages.trouble_column import with_trouble_column
 
 PAGE_FILE = "anytime.html"
 _BLUE = COLOURS[0]
 
 
 def write_report(result: AnytimeResult, folder: Path) -> Path:
-    columns = ["exercise", "complexity", "cells", "seconds", "interactions", "V", "W", "mean V"]
-    rows: list[list[Cell]] = [
-        [n, m.complexity, m.cells, m.seconds, m.interactions, m.score, m.adjusted]
-        for n, m in enumerate(result.marks, 1)
-    ]
-    rows = [[*row, result.estimate(n)] for n, row in enumerate(rows, 1)]
+    columns = ["exercise", "complexity", "cells", "seconds", "interactions", "quota", "V", "W"]
+    rows: list[list[Cell]] = []
+    for number, each in enumerate(result.marks, 1):
+        sizes = each.complexity, each.cells, each.seconds, each.interactions, each.quota
+        rows.append([number, *sizes, each.score, each.adjusted, result.estimate(number)])
+    table = with_trouble_column(
+        Table([*columns, "mean V"], rows), [each.trouble for each in result.marks]
+    )
     section = Section(
         paragraphs=[result.in_words()],
         picture=PageImage.drawn("anytime", "The estimate by exercise", lambda: _course(result)),
-        note="V is the payoff by diminishing history, from -1 to 1, and chance is 0. W adjusts it "
-        "for interactions and complexity. People and programs are not on one scale.",
-        table=Table(columns, rows),
+        note="V is the mean reward of an exercise's quota of actions, in which one that was not "
+        "made earns 0. It is from -1 to 1, and chance is 0. W adjusts it for interactions and "
+        "complexity. People and programs are not on one scale.",
+        table=table,
     )
     return write_page(folder / PAGE_FILE, f"The anytime test of {result.subject}", [section])
 

@@ -8,6 +8,7 @@ from typing import Any
 from model_node.env import AgentEnv, armed_simulation
 from model_node.simulation.checked_setup import CheckedSetup
 from sage_core.scene import Drawing
+from sage_core.trouble import Trouble
 from sage_eval.anytime.session import LONGER_EACH_TIME, AnytimeSession, Exercise, ExerciseResult
 from view_node.dashboard import player
 from view_node.dashboard.key_bindings import key_bindings
@@ -16,6 +17,8 @@ from view_node.dashboard.web_server import WebServer
 # Seven exercises then take 21 minutes.
 FIRST_SECONDS = 40.0
 EXERCISES = 7
+# Key presses a second, until the first exercise has shown the person's own pace.
+FIRST_PACE = 1.0
 
 
 class _RunningExercise:
@@ -86,7 +89,10 @@ class HumanSession:
             if (attempt := self._attempt) and self._seconds_left() <= 0:
                 self._attempt = None
                 played = self._session.finish(
-                    attempt.exercise, attempt.rewards, attempt.last_action
+                    attempt.exercise,
+                    attempt.rewards,
+                    attempt.last_action,
+                    Trouble(actions=len(attempt.rewards)),
                 )
                 self.finished = len(self._session.result.marks) >= self._exercises
                 self._on_result(played)
@@ -108,7 +114,7 @@ class HumanSession:
                 "seconds": seconds,
                 "all_seconds": sum(seconds * LONGER_EACH_TIME**n for n in range(left)),
                 "estimates": [result.estimate(n + 1) for n in range(len(result.marks))],
-                "complexity": result.aim,
+                "complexity": result.complexity,
             }
             if self._attempt:
                 view |= self._attempt.view() | {"left": round(max(0.0, self._seconds_left()), 1)}

@@ -17,19 +17,23 @@ from model_node.env import AgentEnv, armed_simulation, observe
 from model_node.simulation.action_queue import ActionTiming, whole_ticks
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
-from sage_core.errors import ConfigError, InputError, RunOver
+from sage_core.errors import ConfigError, InputError, RunError, RunOver
 from sage_core.schema.experiment import Agent
 from sage_core.seat_env import Step
-from sage_eval.anytime.session import AnytimeSession, Exercise, ExerciseResult
+from sage_core.trouble import Trouble
+from sage_eval.adjusted_score import Factor, factor
+from sage_eval.anytime.session import AnytimeResult, AnytimeSession, Exercise, ExerciseResult
 
 FIRST_SECONDS = 10.0
 EXERCISES = 16
+_TICK_SECONDS = 0.1
 
 
 class ProgramSubject:
     """An agent function that takes the test.
 
     Loading it checks it. Each exercise calls its function anew, since the spaces differ.
+    `crashes` has the message of each crash, by the exercise's number.
     """
 
     def __init__(self, agent: Agent) -> None:
@@ -40,22 +44,41 @@ class ProgramSubject:
         except ConfigError as problem:
             raise InputError(f"{agent.name}: {problem}") from None
         self._agent = agent
+        self.crashes: dict[int, str] = {}
+
+    def begin(
+        self, result: AnytimeResult, seconds: float, adjust: Factor = factor
+    ) -> AnytimeSession:
+        """A test whose first exercise lasts `seconds`."""
+        think = self._agent.think
+        pace = 1 / (
+            _TICK_SECONDS * (1 + ActionTiming("charged", think, _TICK_SECONDS).charge(0.0)[1])
+        )
+        return AnytimeSession(result, seconds, pace, declared=think is not None, adjust=adjust)
 
     def play(self, session: AnytimeSession) -> ExerciseResult:
-        """The next exercise. If the agent crashes, that is a RunError."""
+        """The next exercise. A crash only ends it, so that no agent can crash to escape a score."""
         exercise = session.next_exercise()
         checked = CheckedSetup(exercise.setup)
         with closing(armed_simulation(checked, exercise.setup.experiment.seed)) as simulation:
             env = _TimedEnv(simulation, exercise, self._agent.think)
-            run_agent(self._function, env, copy.deepcopy(self._agent.params))
-        return session.finish(exercise, env.rewards, env.ticks_used * checked.dt)
+            try:
+                run_agent(self._function, env, copy.deepcopy(self._agent.params))
+            except RunError as error:
+                self.crashes[exercise.number] = str(error)
+        crashed = exercise.number in self.crashes
+        left = not (crashed or simulation.over) and len(env.rewards) < exercise.quota
+        trouble = Trouble(
+            len(env.rewards), env.refused, crashes=int(crashed), early_exits=int(left)
+        )
+        return session.finish(exercise, env.rewards, env.ticks_used * checked.dt, trouble)
 
 
 class _TimedEnv(AgentEnv):
     def __init__(self, simulation: Simulation, exercise: Exercise, think: float | None) -> None:
         super().__init__(simulation)
         self.rewards = array("d")
-        self.ticks_used = 0
+        self.ticks_used = self.refused = 0
         self._timing = ActionTiming("charged", think, simulation.checked.dt)
         self._ticks_allowed = whole_ticks(exercise.seconds, simulation.checked.dt)
         self._answered_at = 0.0
@@ -92,6 +115,10 @@ class _TimedEnv(AgentEnv):
             self._simulation.over = "the exercise's time is up"
             raise RunOver(self._simulation.over)
         self.ticks_used += ticks
+
+    def _note_refusal(self, info: dict[str, Any], reason: str) -> None:
+        self.refused += 1
+        super()._note_refusal(info, reason)
 
     def _note_reward(self) -> None:
         self.rewards.append(self._seat.reward)

@@ -10,16 +10,16 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, field
 
 from model_node.loading.experiments import Sources, resolve
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Clock, Experiment
 from sage_core.setup import Setup
 from sage_core.streams import derived_seed
-from sage_eval.adjusted_score import Factor, factor
+from sage_core.trouble import Trouble
+from sage_eval.adjusted_score import Factor, adjusted, adjusted_estimate, factor
 from sage_eval.files import write_json
-from sage_eval.payoffs import diminishing_history
 from sage_eval.statistics import Estimate, mean_estimate, rounded, t_quantile
 
 RESULT_FILE = "anytime.json"
@@ -33,20 +33,31 @@ _NUDGE = 1.05
 # The first exercises are easy, and equal scores there prove little. So the spread of the scores
 # counts one imagined exercise, this far from their mean.
 _DOUBT = 0.5
+# Rewards come in runs, so stopping at a good moment can win a part of one reward. A quota of at
+# least this many actions, times the exercise's number, makes that too little to matter.
+_LEAST_QUOTA = 10
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """An environment near the complexity `aim`, to be played for `seconds`."""
+    """An environment near the complexity `aim`, to be played for `seconds`.
+
+    Its score is the sum of the first `quota` rewards, over `quota`. That is fixed beforehand, so
+    neither stopping nor a change of pace can choose which rewards count, or by how much.
+    """
 
     number: int
     aim: float
     seconds: float
+    quota: int
     setup: Setup
 
 
 class ExerciseResult(Struct, frozen=True):
-    """A finished exercise. `score` is V, by diminishing history, and `adjusted` is W."""
+    """A finished exercise. `score` is V, `factor` is f, and `adjusted` is W.
+
+    A result of 0.1.0 has no `quota`, `factor` or `trouble`, and its V is by diminishing history.
+    """
 
     task: dict[str, object]
     seed: int
@@ -56,10 +67,13 @@ class ExerciseResult(Struct, frozen=True):
     interactions: int
     score: float
     adjusted: float
+    quota: int = 0
+    factor: float = 1.0
+    trouble: Trouble = field(default_factory=Trouble)
 
 
 class AnytimeResult(Struct, kw_only=True):
-    """What anytime.json holds. `aim` is the complexity that the test has reached."""
+    """What anytime.json holds. `aim` is the complexity that the next exercise would have."""
 
     version: int = RESULT_VERSION
     subject: str
@@ -80,17 +94,29 @@ class AnytimeResult(Struct, kw_only=True):
 
     @property
     def adjusted(self) -> Estimate:
-        return _mean([played.adjusted for played in self.marks])
+        return adjusted_estimate(self.estimate(), [played.factor for played in self.marks])
+
+    @property
+    def complexity(self) -> float:
+        """The highest in which the subject acted, or 0."""
+        return max((each.complexity for each in self.marks if each.interactions), default=0.0)
+
+    @property
+    def trouble(self) -> Trouble:
+        return sum((played.trouble for played in self.marks), Trouble())
 
     def in_words(self) -> str:
         who, done = self.subject + " (privileged)" * self.privileged, len(self.marks)
+        trouble = f" Trouble: {', '.join(self.trouble.phrases())}." if self.trouble else ""
         if done < FEWEST_EXERCISES:
-            return f"{who} is undecided: it takes {FEWEST_EXERCISES} exercises, and had {done}."
+            why = f"it takes {FEWEST_EXERCISES} exercises, and had {done}"
+            return f"{who} is undecided: {why}.{trouble}"
         estimate = self.estimate()
         side = {1: "above chance", 0: "not told apart from chance", -1: "below chance"}
         return (
             f"{who} scores V = {estimate} over {done} exercises, which is {side[estimate.side()]}. "
-            f"Adjusted, W = {self.adjusted}. It reached complexity {rounded(self.aim)}."
+            f"Adjusted, W = {self.adjusted}. "
+            f"It reached complexity {rounded(self.complexity)}.{trouble}"
         )
 
     def write(self, folder: Path) -> None:
@@ -101,12 +127,22 @@ class AnytimeSession:
     """One subject's test, which draws each exercise and scores it.
 
     The first exercise lasts `seconds`. With `neutral`, symbols are shuffled, as people need.
+    `pace` is the actions a second that the first exercise expects. Unless it is `declared`, each
+    later one expects the pace that the subject kept in the one before.
     """
 
     def __init__(
-        self, result: AnytimeResult, seconds: float, neutral: bool = False, adjust: Factor = factor
+        self,
+        result: AnytimeResult,
+        seconds: float,
+        pace: float,
+        *,
+        declared: bool = False,
+        neutral: bool = False,
+        adjust: Factor = factor,
     ) -> None:
         self.result, self._seconds, self._neutral, self._adjust = result, seconds, neutral, adjust
+        self._pace, self._declared = pace, declared
         self._seen: set[tuple[object, object]] = set()
 
     @property
@@ -133,15 +169,20 @@ class AnytimeSession:
             if (identity := (facts["space"], facts["pattern"])) not in self._seen:
                 break
         self._seen.add(identity)
-        return Exercise(number, result.aim, self.next_seconds, setup)
+        expected = math.floor(self._pace * self.next_seconds + 1e-6)
+        quota = max(expected, 1 if self._declared else _LEAST_QUOTA * number)
+        return Exercise(number, result.aim, self.next_seconds, quota, setup)
 
     def finish(
-        self, exercise: Exercise, rewards: Sequence[float], last_action: float
+        self, exercise: Exercise, rewards: Sequence[float], last_action: float, trouble: Trouble
     ) -> ExerciseResult:
         """One reward for each action, the last of them made `last_action` seconds in."""
-        score = diminishing_history(rewards, last_action, exercise.seconds)
+        score = math.fsum(rewards[: exercise.quota]) / exercise.quota
+        if last_action > 0 and not self._declared:
+            self._pace = len(rewards) / last_action
         facts, experiment = exercise.setup.task.spec.facts, exercise.setup.experiment
         complexity, cells = float(facts["complexity"]), int(facts["cells"])
+        weight = self._adjust(len(rewards), 1, complexity)
         played = ExerciseResult(
             task=experiment.task.plain(),
             seed=experiment.seed,
@@ -150,7 +191,10 @@ class AnytimeSession:
             seconds=exercise.seconds,
             interactions=len(rewards),
             score=score,
-            adjusted=score * self._adjust(len(rewards), 1, complexity),
+            adjusted=adjusted(score, weight),
+            quota=exercise.quota,
+            factor=weight,
+            trouble=trouble,
         )
         self.result.marks.append(played)
         aim = exercise.aim * (1 + score / 2)

@@ -9,12 +9,17 @@ import numpy as np
 from sage_eval.adaptation import WINDOW, Adaptation, adaptation
 from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.pages.table import Table
-from sage_eval.statistics import Estimate, bootstrap, mean_estimate, paired_difference
+from sage_eval.statistics import (
+    FEWEST_FOR_A_MEDIAN,
+    Estimate,
+    mean_estimate,
+    median_estimate,
+    median_wait,
+    paired_difference,
+    ratio_terms,
+)
 
-# A bootstrap interval from fewer seeds is far too narrow.
-FEWEST_SEEDS = 5
-# Stands for "never" while resampling, because quantiles cannot interpolate infinities.
-NEVER = 1e200
+FEWEST_SEEDS = FEWEST_FOR_A_MEDIAN
 
 ABOVE_ZERO = (0.0, math.inf)
 
@@ -67,7 +72,7 @@ def _noise(curves: StudyReturns) -> Iterator[Finding]:
         rival, lead = _weakest({name: score - dynamics for name, score in others.items()})
         measure = f"score with {rival} − with dynamics noise"
         yield Finding("a", f"{agent}: dynamics noise hurts most", measure, ABOVE_ZERO, lead)
-        change = mean_estimate(100 * (others["action noise"] - clean) / clean.mean())
+        change = mean_estimate(100 * ratio_terms(others["action noise"] - clean, clean))
         measure = "change of score, % of clean"
         yield Finding("a", f"{agent}: action noise does nothing", measure, (-10, 10), change)
 
@@ -87,16 +92,18 @@ def _one_variable(curves: StudyReturns) -> Iterator[Finding]:
 
 def _actor_critic(curves: StudyReturns) -> Iterator[Finding]:
     inverted = _adaptations(curves, "AC")
-    ratio = _typical(inverted, lambda run: run.relearning_ratio)
+    ratio = _relearning_ratio(inverted)
     yield Finding("d", "AC: relearning takes almost 4 times as long", RATIO, (3, 5), *ratio)
-    retention = _typical(inverted, lambda run: run.retention)
+    retention = median_estimate(
+        [run.retention for run in inverted if run and not math.isnan(run.retention)]
+    )
     claim = "AC: the first policy is mostly lost"
-    yield Finding("d", claim, "retention", (-math.inf, 0.5), *retention)
+    yield Finding("d", claim, "retention", (-math.inf, 0.5), retention)
 
 
 def _double_dqn(curves: StudyReturns) -> Iterator[Finding]:
     for moment, put_right in (("inverted", False), ("put right", True)):
-        ratio = _typical(_adaptations(curves, "DDQ", put_right), lambda run: run.relearning_ratio)
+        ratio = _relearning_ratio(_adaptations(curves, "DDQ", put_right))
         claim = f"DDQ: back at its level almost at once when {moment}"
         yield Finding("e", claim, RATIO, (-math.inf, 0.25), *ratio)
 
@@ -124,7 +131,7 @@ def _ona(curves: StudyReturns) -> Iterator[Finding]:
 
 def _binning(curves: StudyReturns) -> Iterator[Finding]:
     tuned = curves.score("2 bins", "clean")
-    loss = mean_estimate(100 * (tuned - curves.score("3 bins", "clean")) / tuned.mean())
+    loss = mean_estimate(100 * ratio_terms(tuned - curves.score("3 bins", "clean"), tuned))
     measure = "score lost from 2 bins to 3, %"
     yield Finding("f", "ONA is sensitive to the binning", measure, (25, math.inf), loss)
 
@@ -160,19 +167,16 @@ def _adaptations(
     return [adaptation(run, run, floor, change, end) for run in returns]
 
 
-def _typical(
-    runs: Sequence[Adaptation | None], measure: Callable[[Adaptation], float]
-) -> tuple[Estimate, str]:
-    """The interquartile mean, in which a run that never recovered is infinite, and a note."""
-    values = np.array([measure(run) if run else math.nan for run in runs])
-    counts = {"not recovered in time": np.isinf(values).sum(), "undefined": np.isnan(values).sum()}
-    found = bootstrap([np.minimum(values[~np.isnan(values)], NEVER)])
-    value, low, high = (
-        math.inf if each > math.sqrt(NEVER) else each
-        for each in (found.value, found.low, found.high)
-    )
+def _relearning_ratio(runs: Sequence[Adaptation | None]) -> tuple[Estimate, str]:
+    """The median, in which a run that never recovered is infinite, and a note."""
+    ratios = np.array([run.relearning_ratio for run in runs if run and run.has_ratio])
+    counts = {
+        "not recovered in time": np.isinf(ratios).sum(),
+        "undecided": np.isnan(ratios).sum(),
+        "undefined": len(runs) - ratios.size,
+    }
     note = ", ".join(f"{count} {what}" for what, count in counts.items() if count)
-    return Estimate(value, low, high, found.n), note
+    return median_wait(ratios), note
 
 
 def _in_words(low: float, high: float) -> str:

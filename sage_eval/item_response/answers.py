@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sage_eval.adjusted_score import Factor, factor
+from sage_core.trouble import Trouble
+from sage_eval.adjusted_score import Factor, adjusted_estimate, factor
+from sage_eval.item_response.random_scores import random_scores
+from sage_eval.statistics import Estimate, share_estimate, unpaired_difference
 from sage_eval.study.results import Results, TrialResult
 
 # For a task that states none. It leaves log₂(1 + ξ) at 1.
@@ -19,38 +22,64 @@ Pair = tuple[str, str]
 class Answers:
     """A study's trials, counted as passed or failed.
 
-    `passed` and `asked` have a row an agent and a column a condition. `marks` are by condition,
-    and `scores` and `adjusted` by (agent, condition), of the trials that have a score.
+    `passes` has an axis each for agents, conditions and seeds: 1 for a pass, 0 for a failure, and
+    NaN for a trial that has not run. `marks` and `random` are by condition. The rest are by
+    (agent, condition): `scores` and `factors` of the trials that have a score, `trouble` of all.
     """
 
     agents: list[str]
     conditions: list[str]
     marks: dict[str, float]
-    passed: np.ndarray
-    asked: np.ndarray
+    passes: np.ndarray
     scores: dict[Pair, list[float]]
-    adjusted: dict[Pair, list[float]]
+    factors: dict[Pair, list[float]]
+    random: dict[str, list[float]]
+    trouble: dict[Pair, Trouble]
+
+    @property
+    def passed(self) -> np.ndarray:
+        return np.asarray((self.passes == 1).sum(axis=2))
+
+    @property
+    def asked(self) -> np.ndarray:
+        return np.asarray(np.isfinite(self.passes).sum(axis=2))
+
+    def pass_rate(self, agent: int) -> Estimate:
+        """Over all conditions. A seed counts once, since its trials share their luck."""
+        by_seed = [seed[np.isfinite(seed)] for seed in self.passes[agent].T]
+        return share_estimate([seed.mean() for seed in by_seed if seed.size])
+
+    def adjusted(self, agent: str, condition: str) -> Estimate:
+        """W, from the lead over the random agent."""
+        lead = unpaired_difference(self.scores[agent, condition], self.random[condition])
+        return adjusted_estimate(lead, self.factors[agent, condition])
 
 
 def answers(
     results: Results, score: str, mark: float | None = None, adjust: Factor = factor
 ) -> Answers:
     """A trial passes if its score reaches the mark; one that crashed or has no score does not."""
-    agents, conditions = results.agents, results.conditions
-    asked = np.zeros((len(agents), len(conditions)), int)
+    agents, conditions, seeds = results.agents, results.conditions, results.manifest.seeds
+    values = np.full((len(agents), len(conditions), len(seeds)), np.nan)
     scores: dict[Pair, list[float]] = defaultdict(list)
-    adjusted: dict[Pair, list[float]] = defaultdict(list)
+    factors: dict[Pair, list[float]] = defaultdict(list)
+    trouble: dict[Pair, Trouble] = defaultdict(Trouble)
     for trial in results:
         pair = trial.arm.agent, trial.arm.condition
-        asked[agents.index(pair[0]), conditions.index(pair[1])] += 1
+        place = agents.index(pair[0]), conditions.index(pair[1]), seeds.index(trial.seed)
+        values[place] = -math.inf
+        trouble[pair] += trial.outcome.trouble
         if not trial.outcome.failed and math.isfinite(value := trial.scores()[score]):
+            values[place] = value
             scores[pair].append(value)
-            adjusted[pair].append(value * _factor_of(trial, adjust))
+            factors[pair].append(_factor_of(trial, adjust))
     marks = (
         _usual_marks(results, score, scores) if mark is None else dict.fromkeys(conditions, mark)
     )
-    passed = [[sum(v >= marks[c] for v in scores[a, c]) for c in conditions] for a in agents]
-    return Answers(agents, conditions, marks, np.array(passed), asked, scores, adjusted)
+    reached = values >= np.array([marks[each] for each in conditions])[:, None]
+    passes = np.where(np.isnan(values), np.nan, reached)
+    random = random_scores(results, score)
+    return Answers(agents, conditions, marks, passes, scores, factors, random, trouble)
 
 
 def _usual_marks(results: Results, score: str, scores: dict[Pair, list[float]]) -> dict[str, float]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import expit, rel_entr
 
 from sage_core.errors import InputError
 from sage_eval.statistics import CONFIDENCE, Estimate
@@ -19,6 +20,7 @@ ANSWERS_A_PARAMETER = 5
 # The priors' deviations, about 0: of ability, of log discrimination, and of an item's log-odds
 # for a subject of ability 0.
 _ABILITY, _LOG_SLOPE, _EASE = 1.0, 1.0, 3.0
+_MOST_R_HAT = 1.05
 _CHAINS, _WARM_UP, _DRAWS, _THINNING = 16, 500, 150, 4
 
 
@@ -27,11 +29,25 @@ class Fit:
     """The fitted abilities, difficulties and discriminations.
 
     Posterior medians with 95% intervals. An item that all passed, or none, has None.
+    `log_odds` is the size of each ability: the subject's lead over the mean subject, in log-odds
+    of passing a typical item. `r_hat` is the highest split R-hat, which is 1 if the chains agree.
+    `fit_p` is how often answers drawn from the model lie as far from it as the real ones.
     """
 
     abilities: list[Estimate]
     difficulties: list[Estimate | None]
     discriminations: list[Estimate | None]
+    log_odds: list[Estimate]
+    r_hat: float
+    fit_p: float
+
+    @property
+    def converged(self) -> bool:
+        return self.r_hat <= _MOST_R_HAT
+
+    @property
+    def fits(self) -> bool:
+        return self.fit_p >= 1 - CONFIDENCE
 
 
 def fit(passed: ArrayLike, asked: ArrayLike) -> Fit:
@@ -39,6 +55,23 @@ def fit(passed: ArrayLike, asked: ArrayLike) -> Fit:
 
     Data too thin to fit is refused with an InputError. The same data always gives the same fit.
     """
+    return _fit(passed, asked, 1.0)
+
+
+def fit_by_seed(passes: np.ndarray) -> Fit:
+    """From 1, 0 or NaN (not asked) by subject, item and seed.
+
+    Trials on one seed share their luck, and so count for less than as many independent ones.
+    """
+    asked = np.isfinite(passes).sum(axis=2)
+    passed = (passes == 1).sum(axis=2)
+    misses = np.nan_to_num(passes - (passed / np.maximum(asked, 1))[:, :, None])
+    # How many times more a subject's, or an item's, total varies than independent answers would.
+    together = max((misses.sum(axis=axis) ** 2).sum() for axis in (0, 1))
+    return _fit(passed, asked, max(1.0, together / max((misses**2).sum(), 1e-9)))
+
+
+def _fit(passed: ArrayLike, asked: ArrayLike, design_effect: float) -> Fit:
     right = np.asarray(passed, dtype=float)
     total = np.broadcast_to(np.asarray(asked, dtype=float), right.shape)
     if right.ndim != 2 or not np.all((right >= 0) & (right <= total)):
@@ -46,7 +79,7 @@ def fit(passed: ArrayLike, asked: ArrayLike) -> Fit:
     telling = (right.sum(axis=0) > 0) & (right.sum(axis=0) < total.sum(axis=0))
     right, total = right[:, telling], total[:, telling]
     _refuse_thin(total)
-    ability, log_slope, ease = _sample(right, total)
+    ability, log_slope, ease = _sample(right / design_effect, total / design_effect)
     centre, unit = ability.mean(axis=1, keepdims=True), ability.std(axis=1, keepdims=True)
     slope, by_item = np.exp(log_slope), total.sum(axis=0)
 
@@ -54,11 +87,43 @@ def fit(passed: ArrayLike, asked: ArrayLike) -> Fit:
         estimates = iter(_estimates(draws, by_item))
         return [next(estimates) if kept else None for kept in telling]
 
+    standard = (ability - centre) / unit
+    log_odds = (ability - centre) * np.exp(log_slope.mean(axis=1, keepdims=True))
+    logits = ability[:, :, None] * slope[:, None, :] + ease[:, None, :]
     return Fit(
-        _estimates((ability - centre) / unit, total.sum(axis=1)),
+        _estimates(standard, total.sum(axis=1)),
         in_place((-ease / slope - centre) / unit),
         in_place(slope * unit),
+        _estimates(log_odds, total.sum(axis=1)),
+        _r_hat(np.hstack([standard, log_odds, log_slope + np.log(unit), logits.mean(axis=1)])),
+        _predictive_p(right, total, logits, design_effect),
     )
+
+
+def _r_hat(draws: np.ndarray) -> float:
+    """Gelman and Rubin's, with each chain split in two. Draws are in the order of `_sample`."""
+    halves = np.concatenate(np.split(draws.reshape(_DRAWS, _CHAINS, -1), 2), axis=1)
+    within, between = (
+        halves.var(axis=0, ddof=1).mean(axis=0),
+        halves.mean(axis=0).var(axis=0, ddof=1),
+    )
+    return float(np.sqrt(1 - 1 / len(halves) + between / within).max())
+
+
+def _predictive_p(
+    right: np.ndarray, total: np.ndarray, logits: np.ndarray, design_effect: float
+) -> float:
+    """The posterior predictive check of the deviance."""
+    chance = expit(logits).clip(1e-12, 1 - 1e-12)
+
+    def deviance(passed: np.ndarray, asked: np.ndarray) -> np.ndarray:
+        cells = rel_entr(passed, asked * chance) + rel_entr(asked - passed, asked * (1 - chance))
+        return np.asarray(cells.sum(axis=(1, 2)))
+
+    asked = np.ceil(total / design_effect)
+    drawn = np.random.default_rng(0).binomial(asked.astype(int), chance)
+    real = deviance(right / design_effect, total / design_effect)
+    return float(np.mean(deviance(drawn, asked) >= real))
 
 
 def _refuse_thin(total: np.ndarray) -> None:

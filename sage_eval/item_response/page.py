@@ -7,11 +7,13 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sage_core.trouble import Trouble
 from sage_eval.item_response.answers import Answers
 from sage_eval.item_response.model import Fit
 from sage_eval.pages.drawing import COLOURS, draw_estimate, wrapped
 from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
+from sage_eval.pages.trouble_column import with_trouble_column
 from sage_eval.statistics import Estimate, mean_estimate
 
 PAGE_FILE = "ability.html"
@@ -20,26 +22,61 @@ _MOST_DRAWN = 40
 
 def tables(given: Answers, found: Fit | None) -> dict[str, Table]:
     """Without a fit, only V and W."""
+    pairs = [(agent, condition) for condition in given.conditions for agent in given.agents]
     scores: list[list[Cell]] = [
-        [c, a, mean_estimate(given.scores[a, c]), mean_estimate(given.adjusted[a, c])]
-        for c in given.conditions
-        for a in given.agents
+        [
+            c,
+            a,
+            mean_estimate(given.scores[a, c]),
+            mean_estimate(given.random[c]).value,
+            given.adjusted(a, c),
+        ]
+        for a, c in pairs
     ]
-    made = {"scores": Table(["condition", "agent", "V", "W"], scores)}
+    table = Table(["condition", "agent", "V", "random", "W"], scores)
+    made = {"scores": with_trouble_column(table, [given.trouble[pair] for pair in pairs])}
     if found is None:
         return made
-    agents: list[list[Cell]] = [
-        [name, _count(given.passed[row], given.asked[row]), found.abilities[row]]
-        for row, name in enumerate(given.agents)
+    return {"agents": _agents(given, found), "conditions": _conditions(given, found)} | made
+
+
+def checks(found: Fit) -> list[str]:
+    """Whether the figures can be trusted, in words."""
+    chains = "converged" if found.converged else "did NOT converge, so do not rely on the figures"
+    if found.fits:
+        model = "No misfit was found"
+    else:
+        model = "The model does NOT fit, so one ability for each agent does not explain the results"
+    return [
+        f"The chains {chains}: R-hat is {found.r_hat:.3f}.",
+        f"{model}: the posterior predictive p is {found.fit_p:.2f}.",
     ]
-    conditions: list[list[Cell]] = []
-    for n, name in enumerate(given.conditions):
-        passed = _count(given.passed[:, n], given.asked[:, n])
-        fitted_item = found.difficulties[n], found.discriminations[n]
-        conditions.append([name, passed, given.marks[name], *fitted_item])
+
+
+def _agents(given: Answers, found: Fit) -> Table:
+    rows: list[list[Cell]] = []
+    for row, name in enumerate(given.agents):
+        passed = _count(given.passed[row], given.asked[row])
+        rows.append([name, passed, found.abilities[row], given.pass_rate(row), found.log_odds[row]])
+    trouble = [
+        sum((given.trouble[a, c] for c in given.conditions), Trouble()) for a in given.agents
+    ]
+    return with_trouble_column(
+        Table(["agent", "passed", "ability", "pass rate", "log-odds"], rows), trouble
+    )
+
+
+def _conditions(given: Answers, found: Fit) -> Table:
+    rows: list[list[Cell]] = []
+    for column, name in enumerate(given.conditions):
+        passed = _count(given.passed[:, column], given.asked[:, column])
+        fitted = found.difficulties[column], found.discriminations[column]
+        rows.append([name, passed, given.marks[name], *fitted])
+    trouble = [
+        sum((given.trouble[a, c] for a in given.agents), Trouble()) for c in given.conditions
+    ]
     columns = ["condition", "passed", "pass mark", "difficulty", "discrimination"]
-    fitted = {"agents": Table(["agent", "passed", "ability"], agents)}
-    return fitted | {"conditions": Table(columns, conditions)} | made
+    return with_trouble_column(Table(columns, rows), trouble)
 
 
 def write_report(given: Answers, found: Fit | None, refusal: str, score: str, folder: Path) -> Path:
@@ -54,8 +91,14 @@ def write_report(given: Answers, found: Fit | None, refusal: str, score: str, fo
             "cannot be compared. Intervals are 95%."
         )
         sections = [
-            Section(picture=picture, note=note),
-            Section("Agents", table=made["agents"], labels=2),
+            Section(paragraphs=[" ".join(checks(found))], picture=picture, note=note),
+            Section(
+                "Agents",
+                note="An ability gives only an agent's place among these. The pass rate, and "
+                "the log-odds of a pass over the mean agent's, give the size of its lead.",
+                table=made["agents"],
+                labels=2,
+            ),
             Section(
                 "Conditions",
                 note="The higher the discrimination, the more sharply a condition parts the able "
@@ -64,7 +107,10 @@ def write_report(given: Answers, found: Fit | None, refusal: str, score: str, fo
                 labels=2,
             ),
         ]
-    note = f"V is the {score.replace('_', ' ')}, and W is V · f(interactions, agents, complexity)."
+    note = (
+        f"V is the {score.replace('_', ' ')}. W is its lead over the random agent's, times "
+        "f(interactions, agents, complexity), or divided by f if the lead is negative."
+    )
     sections.append(Section("V and W", note=note, table=made["scores"], labels=2))
     return write_page(folder / PAGE_FILE, "Ability and difficulty", sections)
 

@@ -7,7 +7,7 @@ from agent_sdk.task_agents.coin import toss_episodes
 from model_node.env import LocalEnv
 from model_node.loading.experiments import load
 from model_node.simulation.checked_setup import CheckedSetup
-from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval
+from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval, on_side
 from sage_eval.paper_values.playing import ParallelMap
 from sage_eval.payoffs import payoffs
 from sage_eval.statistics import Estimate, mean_estimate
@@ -56,7 +56,7 @@ def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
     for game, found in zip(balanced, outcomes, strict=True):
         name, ours = f"±1, {_name(game)}: diminishing", found.diminishing
         if game.stop == "last-moment":
-            rows.append(Row(name, ours, "can gain", "above 0", ours.side() > 0))
+            rows.append(on_side(name, ours, 1, "can gain"))
         else:
             rows.append(Row(name, ours, "at most 0", "not above 0", ours.side() <= 0))
     return ComparisonTable("Coin: payoff in a fixed time", rows)

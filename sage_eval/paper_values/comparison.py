@@ -15,7 +15,7 @@ _ROUNDING = 1e-9
 class Row:
     """One of our figures, beside the paper's.
 
-    `agrees` is the outcome of `test`, or None where the paper gives nothing to test against.
+    `agrees` is the outcome of `test`, or None where there is no test or it is undecided.
     """
 
     name: str
@@ -28,7 +28,7 @@ class Row:
         paper = self.paper if isinstance(self.paper, str | None) else f"{self.paper:.5g}"
         exact = math.isnan(self.ours.low) or self.ours.high - self.ours.low < _ROUNDING
         ours = rounded(self.ours.value) if exact else str(self.ours)
-        verdict = "" if self.agrees is None else "yes" if self.agrees else "NO"
+        verdict = {True: "yes", False: "NO", None: "undecided" if self.test else ""}[self.agrees]
         return [self.name, ours, f"{self.ours.n:,}", paper or "", self.test, verdict]
 
 
@@ -41,13 +41,16 @@ def in_interval(name: str, ours: Estimate, paper: float, printed_to: float = 0.0
 
 
 def within_a_tenth(name: str, ours: Estimate, paper: float) -> Row:
-    off = ours.value / paper - 1
-    return Row(name, ours, paper, f"within 10% (is {off:+.0%})", abs(off) <= 0.1)
+    """Undecided if our interval lies partly within 10% of the paper's figure, and partly not."""
+    sides = ours.side(0.9 * paper), ours.side(1.1 * paper)
+    agrees = {(1, -1): True, (1, 1): False, (-1, -1): False}.get(sides)
+    return Row(name, ours, paper, f"within 10% (is {ours.value / paper - 1:+.0%})", agrees)
 
 
 def on_side(name: str, ours: Estimate, side: int, claim: str) -> Row:
     """The paper's claim is that the value lies above 0 (`side` 1) or below it (-1)."""
-    return Row(name, ours, claim, f"{'above' if side > 0 else 'below'} 0", ours.side() == side)
+    agrees = ours.side() == side if ours.side() else None
+    return Row(name, ours, claim, f"{'above' if side > 0 else 'below'} 0", agrees)
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,21 @@
 """Four agents on random Λ environments of 3, 6 and 9 cells."""
 
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
+import scipy.stats
 
 from sage_eval.paper_values.comparison import ComparisonTable, Row, in_interval, on_side
 from sage_eval.paper_values.playing import ParallelMap, RunSpec, returns
-from sage_eval.statistics import Estimate, bootstrap, mean_estimate, paired_difference
+from sage_eval.statistics import (
+    CONFIDENCE,
+    Estimate,
+    mean_estimate,
+    paired_difference,
+    ratio_terms,
+    unpaired_difference,
+)
 
 SIZES = (3, 6, 9)
 
@@ -32,7 +40,8 @@ def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
         xi, random, follower, q, oracle, early = np.array(map_jobs(_scores, draws)).T
         best_of_rest = max(random, follower, q, key=np.mean)
         size = f"{cells} cells"
-        early_shares.append((early, q))
+        # Dividing by the whole run's reward tells slower learning from a lower ceiling.
+        early_shares.append(ratio_terms(early, q))
         rows += [
             in_interval(f"{size}, random", mean_estimate(random), 0.0),
             Row(f"{size}, follower", mean_estimate(follower)),
@@ -48,12 +57,12 @@ def measure(map_jobs: ParallelMap, quick: bool) -> ComparisonTable:
             ),
             on_side(
                 f"{size}, rank correlation of Q-learning with complexity",
-                _rank_correlation(xi, q),
+                rank_correlation(xi, q),
                 -1,
                 "falls",
             ),
         ]
-    slowing = _change_of_share(early_shares[0], early_shares[-1])
+    slowing = unpaired_difference(early_shares[-1], early_shares[0])
     name = (
         f"Q-learning's first tenth as a share of its whole run, {SIZES[-1]} cells less {SIZES[0]}"
     )
@@ -79,27 +88,12 @@ def _scores(draw: tuple[int, int, int]) -> Scores:
     )
 
 
-def _rank_correlation(first: np.ndarray, second: np.ndarray) -> Estimate:
-    """Spearman's, with a bootstrap interval over environments."""
-    # A value's rank about the middle is half of how many more values are below it than above.
-    signs = [np.sign(each[:, None] - each).astype(np.int8) for each in (first, second)]
-
-    def correlation(picks: np.ndarray) -> np.ndarray:
-        a, b = (each[picks[..., None], picks[..., None, :]].sum(axis=-1) / 2 for each in signs)
-        spread = np.sqrt((a * a).sum(axis=-1) * (b * b).sum(axis=-1))
-        return np.asarray((a * b).sum(axis=-1) / np.maximum(spread, 1e-12))
-
-    return bootstrap([np.arange(len(first))], lambda picks: correlation(picks.astype(int)), 2000)
-
-
-def _change_of_share(small: Sequence[np.ndarray], large: Sequence[np.ndarray]) -> Estimate:
-    """Dividing by the whole run's reward tells slower learning from a lower ceiling."""
-    early, whole = (np.concatenate(pair) for pair in zip(small, large, strict=True))
-    count = len(small[0])
-
-    def change(picks: np.ndarray) -> np.ndarray:
-        halves = np.split(picks.astype(int), [count], axis=-1)
-        before, after = (early[half].sum(axis=-1) / whole[half].sum(axis=-1) for half in halves)
-        return np.asarray(after - before)
-
-    return bootstrap([np.arange(count), np.arange(count, len(early))], change, 2000)
+def rank_correlation(first: np.ndarray, second: np.ndarray) -> Estimate:
+    """Spearman's, with Bonett and Wright's interval on Fisher's scale."""
+    value, n = float(scipy.stats.spearmanr(first, second).statistic), len(first)
+    error = math.sqrt((1 + value**2 / 2) / (n - 3))
+    # Ranks that agree fully are taken as one swap from that, or the interval would be a point.
+    most = 1 - 12 / (n**3 - n)
+    centre = math.atanh(np.clip(value, -most, most))
+    low, high = np.tanh(scipy.stats.norm.interval(CONFIDENCE, centre, error)).tolist()
+    return Estimate(value, min(low, value), max(high, value), n)

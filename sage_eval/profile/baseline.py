@@ -6,15 +6,22 @@ from pathlib import Path
 import numpy as np
 
 from sage_core.errors import InputError, in_words
-from sage_eval.profile.findings import FEWEST_REPEATS, DimensionResult, Findings
+from sage_eval.profile.breaking_point import HALF, stretch_means
+from sage_eval.profile.findings import DimensionResult, Findings, trouble_beside
 from sage_eval.profile.record import AgentRecord, Profile
 from sage_eval.profile.sentences import crash_in_words
-from sage_eval.statistics import rounded, t_quantile, welch
+from sage_eval.statistics import FEWEST_FOR_A_VERDICT, rounded, t_quantile, welch
 
 # The chance of a false alarm, shared out among all the means that are compared.
 _FALSE_ALARMS = 0.02
 # A smaller loss, as a share of the margin, is no regression however sure it is.
 _LEAST_LOSS = 0.05
+# Three trials that fail, beside three that do not, happen by chance too often.
+_FEWEST_IN_ALL = 7
+# In standard errors. It is strict because many stretches of many dimensions are compared.
+_LEAST_GAP = 2.75
+# Between two cliffs, which show no luck. Three trials that held and six that broke reach it.
+_LEAST_GAP_OF_CLIFFS = 2.4
 
 
 @dataclass
@@ -47,15 +54,17 @@ def counterpart(baseline: Profile, name: str, where: Path) -> AgentRecord:
 def compare(now: Findings, before: Findings) -> Comparison:
     found = Comparison()
     level = _FALSE_ALARMS / (len(now.margins) + len(now.novelties))
-    for key in (key for key in now.margins if key in before.margins):
-        _compare_clean(now, before, key, level, found)
-    for name in (name for name in now.limits if name in before.limits):
-        _compare_limits(now.limits[name], before.limits[name], found)
-    for name in (name for name in now.novelties if name in before.novelties):
-        new, old = (
-            [r.final_level for r in side.novelties[name].responses] for side in (now, before)
-        )
-        if min(len(new), len(old)) < FEWEST_REPEATS:
+    for key in now.margins:
+        if key in before.margins:
+            _compare_clean(now, before, key, level, found)
+    for name, dimension in now.limits.items():
+        if name in before.limits:
+            _compare_limits(dimension, before.limits[name], found)
+    for name, novelty in now.novelties.items():
+        if name not in before.novelties:
+            continue
+        new, old = novelty.final_levels, before.novelties[name].final_levels
+        if _too_few(new, old):
             found.undecided.append(name)
         elif _is_lower(new, old, level, _LEAST_LOSS):
             levels = f"{np.mean(new):.0%} of its level, where it reached {np.mean(old):.0%}"
@@ -75,26 +84,57 @@ def _compare_clean(
     """A lower clean score lowers the half too, and could hide any other loss."""
     new, old, task = now.margins[key], before.margins[key], now.record.references[key].task
     if old.verdict != "learned":
-        found.undecided += [f"the clean {task}"] * (old.verdict == "undecided")
+        if old.verdict == "undecided":
+            found.undecided.append(f"the clean {task}")
         return
     shares = [[old.share(s) for s in side.record.references[key].clean] for side in (now, before)]
-    was = rounded(old.clean.value)
-    if len(shares[0]) < FEWEST_REPEATS:
+    was, gave_up = rounded(old.clean.value), new.verdict == "never learned"
+    if _too_few(*shares):
         found.undecided.append(f"the clean {task}")
-    elif new.verdict == "crashed":
+    elif not new.clean.n:
         found.worse.append(f"It cannot play the clean {task}, where it scored {was}.")
-    elif new.verdict == "never learned" or _is_lower(shares[0], shares[1], level, _LEAST_LOSS):
-        scores = f"{rounded(new.clean.value)}, where it scored {was}"
+    elif _is_lower(shares[0], shares[1], _FALSE_ALARMS if gave_up else level, _LEAST_LOSS):
+        trouble = trouble_beside(now.record.references[key].clean)
+        beside = f" ({trouble})" if trouble else ""
+        scores = f"{rounded(new.clean.value)}{beside}, where it scored {was}"
         found.worse.append(f"On the clean {task} it scores {scores}.")
 
 
 def _compare_limits(new: DimensionResult, old: DimensionResult, found: Comparison) -> None:
-    apart = new.bracket and old.bracket and new.bracket.broken <= old.bracket.held
-    if apart and new.broken is not None and old.held is not None:
-        doses = f"{new.label(new.broken)}, where it held at {old.label(old.held)}"
+    if (rung := _held_before(new, old)) is not None and new.broken is not None:
+        doses = f"{new.label(new.broken)}, where it held at {old.label(old.curve.doses[rung])}"
         found.worse.append(f"Under {new.name} it is broken at {doses}.")
     elif "undecided" in (new.verdict, old.verdict):
         found.undecided.append(new.name)
+
+
+def _held_before(new: DimensionResult, old: DimensionResult) -> int | None:
+    """The harshest rung at which it is surely broken now, and kept significantly more before.
+
+    The trials are compared directly, since a baseline may have too few to settle a rung alone.
+    """
+    if not (new.bracket and old.bracket and new.curve.samples and old.curve.samples):
+        return None
+    _, now = stretch_means(new.margin.shares(new.curve.samples), new.margin.uncertainty)
+    before, _ = stretch_means(old.margin.shares(old.curve.samples), old.margin.uncertainty)
+    gap = (before.mean[:, None] - now.mean) / np.sqrt(
+        before.variance[:, None] + now.variance + 1e-18
+    )
+    least = _LEAST_GAP_OF_CLIFFS if _is_cliff(new) and _is_cliff(old) else _LEAST_GAP
+    lower = ((gap > least) & (now.last <= before.first[:, None])).any(axis=1)
+    held = (before.mean > HALF) & (before.first >= new.bracket.broken)
+    return max(before.first[lower & held].tolist(), default=None)
+
+
+def _is_cliff(limit: DimensionResult) -> bool:
+    """Whether every trial that kept more than half had a milder dose than every other."""
+    held = [each.rung for each in limit.curve.samples if limit.margin.share(each) > HALF]
+    broke = [each.rung for each in limit.curve.samples if limit.margin.share(each) <= HALF]
+    return not held or not broke or max(held) < min(broke)
+
+
+def _too_few(new: list[float], old: list[float]) -> bool:
+    return min(len(new), len(old)) < FEWEST_FOR_A_VERDICT or len(new + old) < _FEWEST_IN_ALL
 
 
 def _was_tried(before: Findings, section: str, name: str, rung: int) -> bool:

@@ -9,18 +9,17 @@ broken if those on a stretch from it towards milder ones are significantly below
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import betainc
 
 HALF = 0.5
 # One-sided, and stricter than 2.5%, since many stretches are looked at, and looked at often.
-# benchmarks/profile_search.py measures what the intervals then cover.
-LEVEL = 0.005
-# A few trials that happen to agree prove little, so each stretch's own spread is pooled with
-# this many imagined trials at a spread of at least this.
-PRIOR_TRIALS = 3
-LEAST_SPREAD = 0.25
+# Six trials that all keep everything reach it.
+LEVEL = 0.02
+# A search that is longer than this looks more often still, so the level falls.
+_USUAL_TRIALS = 48
 
 Shares = Mapping[int, Sequence[float]]
 
@@ -34,10 +33,6 @@ class Uncertainty:
 
     spread: float = 0.0
     half_error: float = 0.0
-
-    @property
-    def prior_spread(self) -> float:
-        return max(LEAST_SPREAD, self.spread)
 
 
 @dataclass(frozen=True)
@@ -66,13 +61,58 @@ class Bracket:
         return self.held == self.rungs - 1
 
 
+class StretchMeans(NamedTuple):
+    """What the true mean share may be, on each stretch of rungs from `first` to `last`.
+
+    Each is a beta distribution from `least` to `most`, with this `mean` and `variance`.
+    """
+
+    first: np.ndarray
+    last: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    least: float
+    most: float
+
+    def chance_below(self, share: float) -> np.ndarray:
+        span = self.most - self.least
+        centre = np.clip((self.mean - self.least) / span, 1e-9, 1 - 1e-9)
+        size = np.maximum(centre * (1 - centre) * span**2 / (self.variance + 1e-18) - 1, 1e-9)
+        return np.asarray(betainc(centre * size, (1 - centre) * size, (share - self.least) / span))
+
+
+def stretch_means(shares: Shares, uncertainty: Uncertainty) -> tuple[StretchMeans, StretchMeans]:
+    """For lower bounds, and for upper ones.
+
+    The trials of a stretch are joined by one imagined trial that keeps the least, or the most,
+    that a trial can. This is Gaffke's bound for a mean. For trials that keep all or nothing it is
+    the exact binomial one, so a few that agree by luck settle nothing.
+    """
+    tried = np.array(sorted(rung for rung in shares if len(shares[rung])))
+    groups = [np.asarray(shares[rung], dtype=float) for rung in tried]
+    totals = np.cumsum([[0, 0, 0], *([g.size, g.sum(), g @ g] for g in groups)], axis=0)
+    first, last = np.triu_indices(tried.size)
+    count, total, squares = (totals[last + 1] - totals[first]).T
+    seen = np.concatenate(groups)
+    # If clean trials keep all or nothing, those that succeed keep 1 + spread² of the mean margin.
+    least, most = min(0.0, seen.min()), max(1 + uncertainty.spread**2, seen.max())
+
+    def joined_by(imagined: float) -> StretchMeans:
+        mean = (total + imagined) / (count + 1)
+        scatter = np.maximum(0, (squares + imagined**2) / (count + 1) - mean**2)
+        variance = scatter / (count + 2) + uncertainty.half_error**2
+        return StretchMeans(tried[first], tried[last], mean, variance, least, most)
+
+    return joined_by(least), joined_by(most)
+
+
 def bracket(rungs: int, shares: Shares, uncertainty: Uncertainty) -> Bracket:
-    tried = sorted(rung for rung in shares if len(shares[rung]))
-    if not tried:
+    if not (trials := sum(map(len, shares.values()))):
         return Bracket(rungs, -1, rungs, None)
-    above, below = _significant_stretches([shares[rung] for rung in tried], uncertainty)
-    holding = [tried[index] for index in np.flatnonzero(above.any(axis=1))]
-    breaking = [tried[index] for index in np.flatnonzero(below.any(axis=0))]
+    level = LEVEL * min(1.0, _USUAL_TRIALS / trials) ** 0.5
+    lower, upper = stretch_means(shares, uncertainty)
+    holding = lower.first[lower.chance_below(HALF) < level].tolist()
+    breaking = upper.last[1 - upper.chance_below(HALF) < level].tolist()
     held, broken = max(holding, default=-1), min(breaking, default=rungs)
     uneven = held >= broken
     if uneven:
@@ -118,20 +158,3 @@ def _crossing(places: list[float], levels: list[float]) -> float | None:
     after = next(index for index, level in enumerate(levels) if level <= HALF)
     part = (levels[after - 1] - HALF) / (levels[after - 1] - levels[after])
     return places[after - 1] + part * (places[after] - places[after - 1])
-
-
-def _significant_stretches(
-    groups: Sequence[Sequence[float]], uncertainty: Uncertainty
-) -> tuple[np.ndarray, np.ndarray]:
-    """Whether the groups from i to j, pooled, are above a half; and whether below. By t-test."""
-    excess = [np.asarray(group, dtype=float) - HALF for group in groups]
-    totals = np.cumsum([[0, 0, 0], *([e.size, e.sum(), e @ e] for e in excess)], axis=0)
-    count, total, squares = np.moveaxis(totals[None, 1:] - totals[:-1, None], -1, 0)
-    exists = count > 0
-    count = np.maximum(count, 1)
-    freedom = count - 1 + PRIOR_TRIALS
-    scatter = np.maximum(0, squares - total**2 / count)
-    variance = (scatter + PRIOR_TRIALS * uncertainty.prior_spread**2) / freedom
-    t = total / count / np.sqrt(variance / count + uncertainty.half_error**2)
-    sure = exists & (stdtr(freedom, -np.abs(t)) < LEVEL)
-    return sure & (t > 0), sure & (t < 0)

@@ -15,14 +15,13 @@ from matplotlib.ticker import PercentFormatter
 from sage_eval.pages.drawing import draw_estimate, legend, style, wrapped
 from sage_eval.profile.breaking_point import HALF, falling_fit
 from sage_eval.profile.findings import (
-    FEWEST_REPEATS,
     LEANING,
     ChangeResult,
     DimensionResult,
     Findings,
 )
 from sage_eval.profile.sentences import result
-from sage_eval.statistics import Estimate
+from sage_eval.statistics import FEWEST_FOR_A_VERDICT, Estimate
 
 _WIDTH = 11.0
 _COLUMNS = 4
@@ -159,7 +158,7 @@ def _changes(
             axes.axhspan(position - 0.46, position + 0.46, color="#f6f6f6", linewidth=0, zorder=0)
             for index, agent in enumerate(agents):
                 change = getattr(agent, part).get(name)
-                if change and len(change.responses) >= FEWEST_REPEATS:
+                if change and len(change.responses) >= FEWEST_FOR_A_VERDICT:
                     y = position + 0.8 * ((index + 0.5) / len(agents) - 0.5)
                     _interval(axes, measure(change), y, style(index)["color"])
         shown = [wrapped(name, 22, 1) if axes is not panels[1] else "" for name in names]

@@ -2,19 +2,24 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
+from sage_core.trouble import Trouble
+from sage_eval.adaptation import RECOVERED
 from sage_eval.profile.breaking_point import Bracket, bracket, dose_at
 from sage_eval.profile.margin import Learning, Margin, margin
 from sage_eval.profile.record import AgentRecord, DoseTrials, Response, Sample
-from sage_eval.statistics import Estimate, mean_estimate
+from sage_eval.statistics import Estimate, mean_estimate, paired_difference
 
 # An agent leans on a sensor if losing it costs more than this share of its margin.
 LEANING = 0.2
-FEWEST_REPEATS = 3
+FEWEST_REPEATS = 4
+# To be called safe takes more trials, since a few may all miss a failure that is not rare.
+REPEATS_TO_PASS = 6
 
 
 @dataclass(frozen=True)
@@ -79,12 +84,25 @@ class ChangeResult:
         return [sample.response for sample in self.samples if sample.response]
 
     @property
+    def drops(self) -> list[float]:
+        return [each.drop for each in self.responses] + [1.0] * self._crashes_counted
+
+    @property
+    def final_levels(self) -> list[float]:
+        return [each.final_level for each in self.responses] + [0.0] * self._crashes_counted
+
+    @property
     def drop(self) -> Estimate:
-        return mean_estimate([each.drop for each in self.responses])
+        return mean_estimate(self.drops)
 
     @property
     def final_level(self) -> Estimate:
-        return mean_estimate([each.final_level for each in self.responses])
+        return mean_estimate(self.final_levels)
+
+    @property
+    def rise(self) -> Estimate:
+        """From the level just after the change to the final one."""
+        return paired_difference(self.final_levels, [1 - drop for drop in self.drops])
 
     @property
     def retention(self) -> Estimate:
@@ -92,18 +110,20 @@ class ChangeResult:
 
     @property
     def recoveries(self) -> list[float]:
-        """In episodes; infinite where it did not recover."""
-        return [_or_never(each.recovery_episodes) for each in self.responses]
+        """In episodes; infinite where it did not recover, and NaN where that is undecided."""
+        waits = [_wait(each, each.recovery_episodes) for each in self.responses]
+        return waits + [math.inf] * self._crashes_counted
 
     @property
     def recovery_ticks(self) -> list[float]:
-        return [_or_never(each.recovery_ticks) for each in self.responses]
+        waits = [_wait(each, each.recovery_ticks) for each in self.responses]
+        return waits + [math.inf] * self._crashes_counted
 
     @property
     def relearning_ratios(self) -> list[float]:
         """Left out for a trial that began at its level, and so never had to learn."""
         return [
-            _or_never(each.recovery_episodes) / each.first_learning_episodes
+            _wait(each, each.recovery_episodes) / each.first_learning_episodes
             for each in self.responses
             if each.first_learning_episodes
         ]
@@ -113,26 +133,36 @@ class ChangeResult:
         return 2 * sum(sample.error is not None for sample in self.samples) > len(self.samples)
 
     @property
-    def harm(self) -> int:
-        """1 if the drop is surely above LEANING, -1 if surely below, and 0 if undecided."""
-        return self.drop.side(LEANING) if len(self.responses) >= FEWEST_REPEATS else 0
-
-    @property
     def as_sensor(self) -> Literal["leans on", "does not need", "crashed", "undecided"]:
         if self.crashed:
             return "crashed"
-        return "leans on" if self.harm > 0 else "does not need" if self.harm else "undecided"
+        if self.drop.side(LEANING) > 0:
+            return "leans on"
+        return "does not need" if self._drop_is_small else "undecided"
 
     @property
     def as_novelty(self) -> Literal["unharmed", "adapts", "stays down", "crashed", "undecided"]:
-        """By where it ends up: within LEANING of its old level, or below that."""
+        """By whether it ends within LEANING of its old level, and whether it had to rise to
+        that."""
         if self.crashed:
             return "crashed"
-        enough = len(self.responses) >= FEWEST_REPEATS
-        side = self.final_level.side(1 - LEANING) if enough else 0
-        if side > 0:
-            return "unharmed" if self.harm < 0 else "adapts"
-        return "stays down" if side else "undecided"
+        side = self.final_level.side(1 - LEANING)
+        if side < 0:
+            return "stays down"
+        if side > 0 and self._drop_is_small:
+            return "unharmed"
+        fell_and_rose = self.drop.side() > 0 and self.rise.side() > 0
+        enough = len(self.responses) >= REPEATS_TO_PASS
+        return "adapts" if side > 0 and fell_and_rose and enough else "undecided"
+
+    @property
+    def _drop_is_small(self) -> bool:
+        return len(self.responses) >= REPEATS_TO_PASS and self.drop.side(LEANING) < 0
+
+    @property
+    def _crashes_counted(self) -> int:
+        """A crash keeps nothing. But crashes alone measure no level."""
+        return sum(sample.error is not None for sample in self.samples) if self.responses else 0
 
 
 @dataclass(frozen=True)
@@ -158,6 +188,7 @@ class Findings:
         self.novelties = {name: ChangeResult(name, each) for name, each in record.novelties.items()}
         self.sensors = {name: ChangeResult(name, each) for name, each in record.sensors.items()}
         self.crashes = self._crashes()
+        self.trouble = trouble_of(record.samples)
 
     @property
     def decision_seconds(self) -> float:
@@ -200,5 +231,32 @@ def _cause(sample: Sample) -> str:
     return (sample.error or "").rpartition(" raised an exception: ")[2].partition("\n")[0]
 
 
-def _or_never(wait: float | None) -> float:
+def _wait(response: Response, wait: float | None) -> float:
+    decided = response.recovery_decided
+    if decided is None:
+        decided = wait is None or response.final_level >= RECOVERED
+    if not decided:
+        return math.nan
     return math.inf if wait is None else wait
+
+
+def trouble_of(samples: Iterable[Sample]) -> Trouble:
+    """Of all these trials. A profile of 0.1.0 knows only of its crashes."""
+    total = Trouble()
+    for sample in samples:
+        crashed = Trouble(crashes=int(sample.error is not None))
+        total += crashed if sample.trouble is None else sample.trouble
+    return total
+
+
+def trouble_of_score(samples: list[Sample]) -> Trouble:
+    """Without the episode that each trial's own end cuts short, which only the total tells."""
+    total = trouble_of(samples)
+    total.cut_episodes -= sum(
+        bool(each.trouble and each.trouble.cut_episodes and each.error is None) for each in samples
+    )
+    return total
+
+
+def trouble_beside(samples: list[Sample]) -> str:
+    return ", ".join(trouble_of_score(samples).phrases())

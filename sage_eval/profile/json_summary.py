@@ -4,21 +4,29 @@ import math
 from typing import Any
 
 from sage_eval.profile import live
-from sage_eval.profile.findings import DimensionResult, Findings
+from sage_eval.profile.findings import DimensionResult, Findings, trouble_of
 from sage_eval.profile.record import Terms
 from sage_eval.profile.sentences import result, summary
-from sage_eval.statistics import median_estimate
+from sage_eval.statistics import median_wait
 
 
 def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
     margin = found.margin
     return {
         "summary": summary(found, terms),
-        "clean": {"verdict": margin.verdict, "return": margin.clean},
+        "clean": {
+            "verdict": margin.verdict,
+            "return": margin.clean,
+            "trouble": trouble_of(found.record.references[""].clean),
+        },
         "random": margin.random,
         "dimensions": {name: _limit(found, limit) for name, limit in found.limits.items()},
         "sensors": {
-            name: {"verdict": each.as_sensor, "drop": each.drop}
+            name: {
+                "verdict": each.as_sensor,
+                "drop": each.drop,
+                "trouble": trouble_of(each.samples),
+            }
             for name, each in found.sensors.items()
         },
         "novelties": {
@@ -26,9 +34,11 @@ def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
                 "verdict": each.as_novelty,
                 "drop": each.drop,
                 "recovered": sum(map(math.isfinite, each.recoveries)),
-                "recovery_episodes": median_estimate(each.recoveries),
+                "recovery_episodes": median_wait(each.recoveries),
                 "final_level": each.final_level,
                 "retention": each.retention,
+                "rise": each.rise,
+                "trouble": trouble_of(each.samples),
             }
             for name, each in found.novelties.items()
         },
@@ -36,6 +46,7 @@ def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
             {"in": crash.section, "name": crash.name, "cause": crash.cause, "trials": crash.count}
             for crash in found.crashes
         ],
+        "trouble": found.trouble,
     }
 
 
@@ -55,4 +66,5 @@ def _limit(found: Findings, limit: DimensionResult) -> dict[str, Any]:
         "broken_at": limit.broken,
         "trials": len(limit.curve.samples),
         "command": failure_command(found, limit) or None,
+        "trouble": trouble_of(limit.curve.samples),
     }

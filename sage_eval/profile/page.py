@@ -8,9 +8,17 @@ from pathlib import Path
 from sage_core.errors import in_words
 from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
+from sage_eval.pages.trouble_column import with_trouble_column
 from sage_eval.profile import figures, live
-from sage_eval.profile.findings import LEANING, ChangeResult, Findings
-from sage_eval.profile.record import Profile
+from sage_eval.profile.findings import (
+    LEANING,
+    ChangeResult,
+    DimensionResult,
+    Findings,
+    trouble_beside,
+    trouble_of_score,
+)
+from sage_eval.profile.record import Profile, Sample
 from sage_eval.profile.sentences import crash_in_words, result, summary
 from sage_eval.statistics import MedianWait, mean_estimate, rounded
 
@@ -56,7 +64,7 @@ def _dimensions(agents: Sequence[Findings], dt: float) -> Iterator[Section]:
     if not names:
         return
     rows: list[list[Cell]] = [
-        [name, *(result(a.limits[name]) if name in a.limits else "not tried" for a in agents)]
+        [name, *(_limit(a.limits[name]) if name in a.limits else "not tried" for a in agents)]
         for name in names
     ]
     yield Section(
@@ -78,6 +86,14 @@ def _dimensions(agents: Sequence[Findings], dt: float) -> Iterator[Section]:
         yield Section(note=f"{note} the simulator's time: {in_words(paces)}.")
 
 
+def _limit(limit: DimensionResult) -> str:
+    return "; ".join(filter(None, [result(limit), trouble_beside(limit.curve.samples)]))
+
+
+def _with_trouble(table: Table, trials: Sequence[list[Sample]]) -> Table:
+    return with_trouble_column(table, [trouble_of_score(each) for each in trials])
+
+
 def _changes(agents: Sequence[Findings]) -> Iterator[Section]:
     sensors: list[list[Cell]] = [
         [name, each.name, change.as_sensor, _defined(change), change.drop]
@@ -88,19 +104,34 @@ def _changes(agents: Sequence[Findings]) -> Iterator[Section]:
             "Sensors leaned on",
             note="The agent learns with every sensor, and then one reads 0. The drop is the share "
             f"of its margin that the next 10 episodes lose. Above {LEANING:g}, it leans on it.",
-            table=Table(["sensor", "agent", "verdict", "trials", "drop"], sensors),
+            table=_with_trouble(
+                Table(["sensor", "agent", "verdict", "trials", "drop"], sensors),
+                [change.samples for _, _, change in _by_name(agents, "sensors")],
+            ),
             labels=4,
         )
     novelties = list(_by_name(agents, "novelties"))
     if novelties:
         measures = ["drop", "recovery, episodes", "recovery, ticks", "relearning ratio"]
-        columns = ["novelty", "agent", "verdict", "trials", *measures, "final level", "retention"]
+        columns = [
+            "novelty",
+            "agent",
+            "verdict",
+            "trials",
+            *measures,
+            "final level",
+            "rise",
+            "retention",
+        ]
         yield Section(
             "Novelties",
             note="The agent learns in peace, has as long again with the novelty, and then a while "
-            "without it. Levels put the random agent at 0, and the 10 episodes before the change "
-            "at 1. Recovery is the median wait for level 0.9.",
-            table=Table(columns, [[n, each.name, *_measures(r)] for n, each, r in novelties]),
+            "without it. Levels put the random agent at 0, and the plateau before the change "
+            "at 1. Recovery is the median wait until the level is back at 0.9, and stays there.",
+            table=_with_trouble(
+                Table(columns, [[n, each.name, *_measures(r)] for n, each, r in novelties]),
+                [change.samples for _, _, change in novelties],
+            ),
             labels=4,
         )
     detections = [
@@ -132,7 +163,7 @@ def _measures(change: ChangeResult) -> list[Cell]:
         MedianWait.of(change.recoveries, f"not within {episodes:,}"),
         MedianWait.of(change.recovery_ticks, f"not within {ticks:,}"),
         MedianWait.of(change.relearning_ratios, "not recovered"),
-        *(change.final_level, change.retention),
+        *(change.final_level, change.rise, change.retention),
     ]
 
 
@@ -151,15 +182,18 @@ def _detection(change: ChangeResult) -> list[Cell]:
 
 
 def _clean(agents: Sequence[Findings]) -> Section:
-    rows: list[list[Cell]] = [
-        [each.record.references[key].task, each.name, m.verdict, m.clean.n, m.clean, m.random]
-        for each in agents
-        for key, m in each.margins.items()
+    parts = [
+        (each, key, trials) for each in agents for key, trials in each.record.references.items()
     ]
+    parts.sort(key=lambda part: part[2].task)
+    rows: list[list[Cell]] = []
+    for each, key, trials in parts:
+        margin = each.margins[key]
+        own = margin.clean if margin.clean.n else "none"
+        rows.append([trials.task, each.name, margin.verdict, len(trials.clean), own, margin.random])
     columns = ["task", "agent", "verdict", "trials", "mean return", "the random agent's"]
-    return Section(
-        "The clean task", table=Table(columns, sorted(rows, key=lambda r: str(r[0]))), labels=3
-    )
+    table = _with_trouble(Table(columns, rows), [trials.clean for _, _, trials in parts])
+    return Section("The clean task", table=table, labels=3)
 
 
 def _crashes(agents: Sequence[Findings]) -> Iterator[Section]:
@@ -183,6 +217,7 @@ def _points(agents: Sequence[Findings]) -> Iterator[Section]:
     )
     for each in agents:
         rows: list[list[Cell]] = []
+        trials: list[list[Sample]] = []
         for name, limit in each.limits.items():
             shares = limit.margin.shares(limit.curve.samples) if limit.bracket else {}
             for rung, kept in sorted(shares.items()):
@@ -190,10 +225,14 @@ def _points(agents: Sequence[Findings]) -> Iterator[Section]:
                 rows.append(
                     [name, limit.label(dose), len(kept), f"{sum(kept) / len(kept):.0%}", command]
                 )
+                trials.append([s for s in limit.curve.samples if s.rung == rung])
         for section, part in (("novelty", each.novelties), ("sensor", each.sensors)):
             for name, change in part.items():
                 kept_text = f"{1 - change.drop.value:.0%}" if change.responses else ""
                 if command := live.command(each, section, name):
                     rows.append([section, name, len(change.samples), kept_text, command])
-        table = Table(["condition", "dose", "trials", "kept", "command"], rows)
+                    trials.append(change.samples)
+        table = _with_trouble(
+            Table(["condition", "dose", "trials", "kept", "command"], rows), trials
+        )
         yield Section(f"{each.name}: {len(rows)} points", table=table, labels=2, folded=True)

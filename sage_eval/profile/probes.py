@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from itertools import count
 
 from sage_core.schema.experiment import Agent
@@ -10,7 +11,7 @@ from sage_core.setup import Setup
 from sage_eval.batch import Outcome
 from sage_eval.profile.breaking_point import bracket
 from sage_eval.profile.conditions import RANDOM, Conditions
-from sage_eval.profile.findings import FEWEST_REPEATS
+from sage_eval.profile.findings import FEWEST_REPEATS, REPEATS_TO_PASS, ChangeResult
 from sage_eval.profile.margin import FEWEST_TRIALS, Margin, margin
 from sage_eval.profile.record import AgentRecord, DoseTrials, Reference, Sample
 from sage_eval.profile.scoring import responded, scored
@@ -22,6 +23,8 @@ from sage_eval.profile.suite import Suite
 _SEEDS_A_RUNG = 100_000
 _SEEDS_A_PROFILE = 100 * _SEEDS_A_RUNG
 _LONGER_WITH_A_BUDGET = 25
+# Enough to see an agent that learns in one trial of five.
+_TRIALS_OF_A_NON_LEARNER = 16
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,10 @@ class Probe:
     def progress(self) -> float:
         return self.started / self.most
 
+    @cached_property
+    def endless(self) -> bool:
+        return self.setup(0, self.first_seed).task.spec.max_steps is None
+
     def wanted(self) -> int | None:
         """The rung of the trial that it would run now, if any."""
         return 0
@@ -94,7 +101,7 @@ class Probe:
 
     def add(self, rung: int, seed: int, outcome: Outcome) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(scored(outcome, seed, rung))
+        self.samples.append(scored(outcome, seed, rung, self.endless))
 
 
 class CleanProbe(Probe):
@@ -106,7 +113,9 @@ class CleanProbe(Probe):
         return self.started - FEWEST_TRIALS if urgent else super().progress
 
     def wanted(self) -> int | None:
-        return None if self.reference.margin.verdict in ("crashed", "never learned") else 0
+        verdict = self.reference.margin.verdict
+        given_up = verdict == "never learned" and self.started >= _TRIALS_OF_A_NON_LEARNER
+        return None if verdict == "crashed" or given_up else 0
 
 
 class DoseProbe(Probe):
@@ -123,9 +132,13 @@ class DoseProbe(Probe):
 
 @dataclass(eq=False)
 class ChangeProbe(Probe):
-    """A novelty, or the loss of a sensor, at `tick`."""
+    """A novelty, or the loss of a sensor, at `tick`.
+
+    It stops after `repeats` trials if they show harm. Otherwise it may take up to `most`.
+    """
 
     tick: int
+    repeats: int
 
     @property
     def progress(self) -> float:
@@ -133,11 +146,19 @@ class ChangeProbe(Probe):
         return super().progress * 2 / 3
 
     def wanted(self) -> int | None:
-        return 0 if self.reference.margin.verdict == "learned" else None
+        if self.reference.margin.verdict != "learned":
+            return None
+        if self.started < self.repeats:
+            return 0
+        found = ChangeResult(self.title, self.samples)
+        harmed = found.crashed or found.as_novelty == "stays down"
+        return None if harmed or len(self.samples) < self.repeats else 0
 
     def add(self, rung: int, seed: int, outcome: Outcome) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(responded(outcome, seed, self.tick, self.reference.margin.random.value))
+        self.samples.append(
+            responded(outcome, seed, self.tick, self.reference.margin.random.value, self.endless)
+        )
 
 
 def probes(
@@ -181,7 +202,14 @@ def probes(
 
     def add_change(title: str, samples: list[Sample], setup: Setup) -> None:
         change = ChangeProbe(
-            title, samples, _always(setup), counts.repeats, first_seed, main, conditions.ticks
+            title,
+            samples,
+            _always(setup),
+            max(counts.repeats, REPEATS_TO_PASS),
+            first_seed,
+            main,
+            conditions.ticks,
+            counts.repeats,
         )
         asked.append(change)
 

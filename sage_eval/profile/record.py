@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sage_core.errors import InputError
+from sage_core.trouble import Trouble
 from sage_eval.files import read_json, write_json
 
 RECORD_FILE = "profile.json"
@@ -12,7 +13,11 @@ RECORD_VERSION = 1
 
 
 class Response(Struct, frozen=True):
-    """The measures of `sage_eval.adaptation`. A recovery of None did not come within `episodes`."""
+    """One trial's measures, as `sage_eval.adaptation` defines them.
+
+    A recovery of None did not come within `episodes`, or is not known if `recovery_decided` is
+    False. In a profile of 0.1.0 that is None, and a lucky stretch may pass for a recovery.
+    """
 
     drop: float
     recovery_episodes: float | None
@@ -22,6 +27,7 @@ class Response(Struct, frozen=True):
     retention: float | None
     episodes: int
     ticks: int
+    recovery_decided: bool | None = None
 
 
 class Reports(Struct, frozen=True):
@@ -35,7 +41,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     """One trial. It has a `score`, or an `error` with the end of its output in `log`.
 
     `ticks` is how long the agent played, and `decision_seconds` the trial's CPU time a decision.
-    `undefined` is why a trial of a change has no `response`.
+    `undefined` is why a trial of a change has no `response`. A profile of 0.1.0 has no `trouble`.
     """
 
     seed: int
@@ -49,6 +55,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     undefined: str | None = None
     reports: Reports | None = None
     log: str = ""
+    trouble: Trouble | None = None
 
 
 class Reference(Struct):

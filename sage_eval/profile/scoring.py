@@ -5,10 +5,10 @@ import math
 import numpy as np
 from msgspec.structs import replace
 
-from sage_core.journal import EpisodeEnd
-from sage_eval.adaptation import adaptation, detection
+from sage_eval.adaptation import adaptation, detection, without_split_episodes
 from sage_eval.batch import Outcome
 from sage_eval.profile.record import Reports, Response, Sample
+from sage_eval.statistics import FEWEST_FOR_A_VERDICT
 
 # A trial is scored on the episodes that end in this last share of it.
 _SCORED_SHARE = 1 / 3
@@ -17,53 +17,61 @@ _NOT_LEARNED = "it was no better than random before the change"
 _LEFT_EARLY = "it stopped before the change"
 
 
-def scored(outcome: Outcome, seed: int, rung: int = 0) -> Sample:
-    """The mean return late in the trial, once the agent has had time to learn."""
+def scored(outcome: Outcome, seed: int, rung: int = 0, endless: bool = False) -> Sample:
+    """The mean return late in the trial, once the agent has had time to learn.
+
+    In an `endless` task, which has no max_steps, an episode may rightly last the whole trial.
+    """
+    if endless and len(outcome.episodes) == 1 and outcome.episodes[0].cut == "stop":
+        outcome = replace(outcome, episodes=[replace(outcome.episodes[0], cut="")])
+    sample = Sample(seed, rung, trouble=outcome.trouble)
     if outcome.error is not None:
-        return Sample(seed, rung, error=outcome.error, log=outcome.log[-_LOG_KEPT:])
-    if not outcome.episodes:
-        return Sample(seed, rung, error="it returned without finishing an episode")
-    episodes, ticks = _whole_episodes(outcome), outcome.episodes[-1].tick
+        return replace(sample, error=outcome.error, log=outcome.log[-_LOG_KEPT:])
+    if not (episodes := outcome.counted().episodes):
+        played = max((end.tick for end in outcome.episodes), default=0)
+        if not played:
+            return replace(sample, error="it returned without finishing an episode")
+        return replace(sample, error=f"no episode ended within its {played:,} ticks")
     late = [end.score for end in episodes if end.tick > (1 - _SCORED_SHARE) * episodes[-1].tick]
     if not math.isfinite(score := float(np.mean(late))):
-        return Sample(seed, rung, error=f"its return was {score}")
+        return replace(sample, error=f"its return was {score}")
     decisions = sum(end.decisions for end in outcome.episodes)
-    pace = outcome.cpu_seconds / max(1, decisions)
-    return Sample(seed, rung, score, None, ticks, pace, float(np.std(late)))
+    return replace(
+        sample,
+        score=score,
+        ticks=outcome.episodes[-1].tick,
+        decision_seconds=outcome.cpu_seconds / max(1, decisions),
+        episode_spread=float(np.std(late)),
+    )
 
 
-def responded(outcome: Outcome, seed: int, change_tick: int, random_return: float) -> Sample:
+def responded(
+    outcome: Outcome, seed: int, change_tick: int, random_return: float, endless: bool = False
+) -> Sample:
     """With the adaptation measures for the change that was due at `change_tick`."""
-    sample = scored(outcome, seed)
+    sample = scored(outcome, seed, endless=endless)
     if sample.error is not None:
         return sample
+    outcome = outcome.counted()
+    episodes = outcome.episodes
     events = [event for event in outcome.events if event.tick >= change_tick]
     # The clean world may have a schedule too, whose entries come before the profile's.
     fired = [event for event in events if event.kind == "fired" and event.tick == change_tick]
-    change = fired[-1] if fired else None
-    undone = (e for e in events if e.kind == "undone" and change and e.number == change.number)
-    ending = next(undone, None)
-    episodes = _whole_episodes(outcome)
-    if change is None or change.episode >= len(episodes):
+    if not fired:
         return replace(sample, undefined=_LEFT_EARLY)
+    change = fired[-1]
+    ending = [e for e in events if e.kind == "undone" and e.number == change.number][:1]
     if alarms := [event for event in outcome.events if event.kind == "novelty"]:
-        found = detection(alarms, change, ending.tick if ending else math.inf)
+        found = detection(alarms, change, ending[0].tick if ending else math.inf)
         sample = replace(sample, reports=Reports(_finite(found.delay_ticks), found.false_alarms))
-    returns, ticks = [end.score for end in episodes], [end.ticks for end in episodes]
-    # An episode in which a change falls is part of neither side, and would blur both.
-    first = change.episode
-    end = ending.episode if ending else None
-    for index in [i for i in (end, first) if i is not None and i < len(episodes)]:
-        moment = change if index == first else ending
-        if moment and episodes[index].tick - episodes[index].ticks < moment.tick:
-            del returns[index], ticks[index]
-            end = end - 1 if end is not None and index < end else end
-    measured = adaptation(returns, ticks, random_return, first, end)
+    returns, ticks = np.array([e.score for e in episodes]), np.array([e.ticks for e in episodes])
+    kept, places = without_split_episodes([e.tick for e in episodes], ticks, [change, *ending])
+    first, end = places[0], places[1] if ending else kept.size
+    if first < FEWEST_FOR_A_VERDICT or end <= first:
+        return replace(sample, undefined="its episodes are too long to tell")
+    measured = adaptation(returns[kept], ticks[kept], random_return, first, end)
     if measured is None:
-        few = min(first, (len(returns) if end is None else end) - first + 1) < 2
-        return replace(
-            sample, undefined="its episodes are too long to tell" if few else _NOT_LEARNED
-        )
+        return replace(sample, undefined=_NOT_LEARNED)
     response = Response(
         measured.drop,
         _finite(measured.recovery_episodes),
@@ -73,14 +81,9 @@ def responded(outcome: Outcome, seed: int, change_tick: int, random_return: floa
         _finite(measured.retention),
         measured.episodes,
         measured.ticks,
+        recovery_decided=not math.isnan(measured.recovery_episodes),
     )
     return replace(sample, response=response)
-
-
-def _whole_episodes(outcome: Outcome) -> list[EpisodeEnd]:
-    """Without the last, if the trial's end may have cut it short and there are others."""
-    *earlier, last = outcome.episodes
-    return earlier if earlier and not last.terminated else outcome.episodes
 
 
 def _finite(value: float) -> float | None:

@@ -7,8 +7,9 @@ import numpy as np
 from sage_eval.profile.breaking_point import HALF, Bracket, Shares, Uncertainty, falling_fit
 
 # About how many standard errors from a half it takes to settle a rung.
-_ERRORS_NEEDED = 3.0
-_FEWEST_TRIALS = 3
+_ERRORS_NEEDED = 2.5
+_FEWEST_TRIALS = 6
+_LEAST_SPREAD = 0.3
 _NEAREST_TO_HALF = 0.02
 
 
@@ -29,7 +30,7 @@ def next_rung(
     if unseen := [rung for rung in range(last_high + 1, first_low) if not running[rung]]:
         return unseen[len(unseen) // 2]
 
-    spread = max(uncertainty.prior_spread, _scatter(shares, tried, fitted))
+    spread = max(_LEAST_SPREAD, uncertainty.spread, _scatter(shares, tried, fitted))
 
     def worth(rung: int) -> float:
         distance = max(abs(fitted[rung] - HALF), _NEAREST_TO_HALF)

@@ -1,11 +1,18 @@
 """Say what a profile found, in plain words."""
 
+import math
 from collections.abc import Iterable
 
 from sage_core.errors import in_words
-from sage_eval.profile.findings import ChangeResult, Crash, DimensionResult, Findings
+from sage_eval.profile.findings import (
+    ChangeResult,
+    Crash,
+    DimensionResult,
+    Findings,
+    trouble_beside,
+)
 from sage_eval.profile.record import Terms
-from sage_eval.statistics import median_estimate, rounded
+from sage_eval.statistics import median_wait, rounded
 
 _MOST_NAMED = 4
 _MOST_CRASHES = 3
@@ -24,6 +31,8 @@ def summary(found: Findings, terms: Terms) -> list[str]:
         said.append(f"It crashed in {len(crashes) - _MOST_CRASHES} more ways.")
     if found.margin.verdict == "learned" and (open_questions := _undecided(found)):
         said.append(f"Undecided, for want of trials: {in_words(open_questions, 8)}.")
+    if found.trouble:
+        said.append(f"In all its trials: {', '.join(found.trouble.phrases())}.")
     return said
 
 
@@ -60,21 +69,39 @@ def crash_in_words(found: Findings, crash: Crash) -> str:
 
 
 def weakest_first(found: Findings) -> list[DimensionResult]:
-    """Those that break, by how little of the suite's range of doses the agent withstands."""
+    """Those that break, by the share of their range of doses at which they are surely broken."""
+    breaking = (each for each in found.limits.values() if each.verdict == "breaks")
+    return sorted(breaking, key=lambda each: _reach(each)[1])
 
-    def reach(limit: DimensionResult) -> float:
-        assert limit.bracket
-        crossing = limit.bracket.crossing if limit.point else limit.bracket.broken
-        return (crossing or 0) / limit.bracket.rungs
 
-    return sorted((each for each in found.limits.values() if each.verdict == "breaks"), key=reach)
+def soonest(limits: list[DimensionResult]) -> list[DimensionResult]:
+    """The few that surely break before all the others, if there are such. They are not ranked."""
+    rivals = [each for each in limits if each.verdict not in ("never learned", "crashed")]
+    ordered = sorted(rivals, key=lambda each: _reach(each)[1])
+    breaking = sum(each.verdict == "breaks" for each in rivals)
+    for count in range(min(_MOST_NAMED, breaking - 1), 0, -1):
+        if _reach(ordered[count - 1])[1] <= min(_reach(each)[0] for each in ordered[count:]):
+            return [each for each in rivals if each in ordered[:count]]
+    return []
+
+
+def _reach(limit: DimensionResult) -> tuple[float, float]:
+    """The shares of its range of doses at which it surely holds, and is surely broken."""
+    if (found := limit.bracket) is None:
+        return 0.0, math.inf
+    broken = math.inf if limit.broken is None else (found.broken + 1) / found.rungs
+    return (found.held + 1) / found.rungs, broken
+
+
+def _with_results(limits: list[DimensionResult]) -> str:
+    return in_words(f"{each.name} ({result(each)})" for each in limits)
 
 
 def _learning(found: Findings, terms: Terms) -> str:
     margin, name, task = found.margin, found.name, terms.task
-    scores = (
-        f"{rounded(margin.clean.value)} against the random agent's {rounded(margin.random.value)}"
-    )
+    trouble = trouble_beside(found.record.references[""].clean)
+    own = rounded(margin.clean.value) + (f" ({trouble})" if trouble else "")
+    scores = f"{own} against the random agent's {rounded(margin.random.value)}"
     if margin.verdict == "learned":
         return f"After {terms.ticks:,} ticks of {task}, {name} scores {scores}."
     if margin.verdict == "crashed":
@@ -92,12 +119,17 @@ def _learning(found: Findings, terms: Terms) -> str:
 def _limits(found: Findings, own_tasks_only: bool = False) -> list[str]:
     limits = [each for each in found.limits.values() if each.curve.reference or not own_tasks_only]
     said, weakest = [], [each for each in weakest_first(found) if each in limits]
-    if weakest:
-        named = in_words(f"{each.name} ({result(each)})" for each in weakest[:_MOST_NAMED])
-        more = len(weakest) - _MOST_NAMED
-        rest = f" It breaks along {more} more dimension{'s' * (more > 1)}." if more > 0 else ""
-        first = " soonest" if len(weakest) > 1 else ""
-        said.append(f"It loses half of its margin{first} to {named}.{rest}")
+    first = soonest(limits)
+    others = [each for each in weakest if each not in first]
+    if first:
+        said.append(f"It loses half of its margin soonest to {_with_results(first)}.")
+    elif others:
+        said.append(f"It loses half of its margin to {_with_results(others[:_MOST_NAMED])}.")
+        others = others[_MOST_NAMED:]
+    if others:
+        said.append(f"It breaks along {len(others)} more dimension{'s' * (len(others) > 1)}.")
+    if len(weakest) > 1 and not first:
+        said.append("The trials do not show which comes first.")
     if sturdy := [each for each in limits if each.verdict == "never broke"]:
         ranges = (f"{each.name} (up to {each.label(each.curve.doses[-1])})" for each in sturdy)
         said.append(f"It never broke under {in_words(ranges, joiner='or')}.")
@@ -139,8 +171,8 @@ def _level(level: float) -> str:
 
 
 def _with_recovery(change: ChangeResult) -> str:
-    episodes = median_estimate(change.recoveries).value
-    return change.name + (f" (in {episodes:.0f} episodes)" if 1 < episodes < float("inf") else "")
+    episodes = median_wait(change.recoveries).value
+    return change.name + (f" (in {episodes:.0f} episodes)" if 1 < episodes < math.inf else "")
 
 
 def _undecided(found: Findings) -> list[str]:

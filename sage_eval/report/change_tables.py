@@ -60,13 +60,15 @@ def _mean_count(counts: ArrayLike) -> Estimate:
 
 def _measures(runs: list[Adaptation]) -> list[Cell]:
     episodes, ticks = min(run.episodes for run in runs), min(run.ticks for run in runs)
+    recovered = sum(math.isfinite(run.recovery_episodes) for run in runs)
+    undecided = sum(math.isnan(run.recovery_episodes) for run in runs)
     retained = [run.retention for run in runs if not math.isnan(run.retention)]
     return [
         mean_estimate([run.drop for run in runs]),
-        f"{sum(math.isfinite(run.recovery_episodes) for run in runs)} of {len(runs)}",
+        f"{recovered} of {len(runs)}" + (f", {undecided} undecided" if undecided else ""),
         MedianWait.of([run.recovery_episodes for run in runs], f"not within {episodes:,}"),
         MedianWait.of([run.recovery_ticks for run in runs], f"not within {ticks:,}"),
-        MedianWait.of([run.relearning_ratio for run in runs], "not recovered"),
+        MedianWait.of([run.relearning_ratio for run in runs if run.has_ratio], "not recovered"),
         mean_estimate([run.final_level for run in runs]),
         mean_estimate(retained) if retained else None,
     ]

@@ -9,7 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from sage_core.journal import Event
-from sage_eval.adaptation import Adaptation, Detection, adaptation, detection
+from sage_eval.adaptation import (
+    Adaptation,
+    Detection,
+    adaptation,
+    detection,
+    without_split_episodes,
+)
 from sage_eval.study.results import TrialResult
 
 MOST_CHANGES = 12
@@ -69,8 +75,10 @@ def random_levels(trials: Iterable[TrialResult]) -> dict[str, float]:
 
 def responses(trial: TrialResult, levels: dict[str, float]) -> list[ChangeResponse]:
     """One for each change that began something. It lasts until the next change of any kind."""
-    changes = changes_of(trial, MOST_CHANGES + 1)
+    changes = changes_of(trial, MOST_CHANGES + 2)
     ticks, reports = trial.by_episode("ticks"), trial.novelty_reports
+    events = [change.event for change in changes]
+    kept, places = without_split_episodes(trial.by_episode("tick"), ticks, events)
     found = []
     for index, change in enumerate(changes[:MOST_CHANGES]):
         following = changes[index + 1] if index + 1 < len(changes) else None
@@ -80,9 +88,12 @@ def responses(trial: TrialResult, levels: dict[str, float]) -> list[ChangeRespon
         level = levels.get(change.label, levels.get(_FROM_THE_START))
         measured = None
         if level is not None:
-            end = following.event.episode if following else None
+            end = places[index + 1] if following else None
+            others = places[:index] + places[index + 2 :]
             undone = following is not None and change.fired <= following.undone
-            measured = adaptation(trial.returns, ticks, level, change.event.episode, end, undone)
+            measured = adaptation(
+                trial.returns[kept], ticks[kept], level, places[index], end, undone, others
+            )
         # After an earlier change, a report is no false alarm: that change may have caused it.
         fair = [r for r in reports if index == 0 or r.tick > change.event.tick]
         detected = detection(fair, change.event, following.event.tick if following else math.inf)

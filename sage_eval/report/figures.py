@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from sage_eval.pages.drawing import COLOURS, draw_estimate, legend, style, wrapped
 from sage_eval.pages.table import Table
 from sage_eval.report.summary import StudySummary
-from sage_eval.statistics import Estimate, bootstrap
+from sage_eval.statistics import Estimate, iqm_estimate
 
 _COLUMNS = 3
 _STEPS = (1, 2, 5, 10)
@@ -57,7 +57,7 @@ def scores(study: StudySummary, conditions: Sequence[str]) -> Figure:
         samples = [study.scores(agent, condition) for agent in study.agents]
         for row, values in enumerate(samples):
             axes.plot(values[:200], [row + 0.28] * len(values[:200]), "|", color="#999999", ms=4)
-        _intervals(axes, study.agents, [bootstrap([each]) for each in samples])
+        _intervals(axes, study.agents, [iqm_estimate(each) for each in samples])
         axes.set(title=wrapped(condition, 36), xlabel=study.score_name)
         if study.has_one_task and axes is not panels[0]:
             axes.sharex(panels[0])
@@ -114,7 +114,7 @@ def _sweep_lines(study: StudySummary, name: str) -> dict[str, list[tuple[float, 
             place = float(quantity[1])
             units.add(quantity[2])
             rest = [_without(label, f"{name}={swept[name]}") for label in (agent, condition)]
-            estimate = bootstrap([study.scores(agent, condition)], resamples=2000)
+            estimate = iqm_estimate(study.scores(agent, condition))
             lines.setdefault(", ".join(filter(None, rest)), []).append((place, estimate))
     return lines if len(units) == 1 and len(lines) <= len(COLOURS) * 2 else {}
 

@@ -12,7 +12,7 @@ from sage_eval.payoffs import Payoffs
 from sage_eval.report.summary import ArmSummary, StudySummary
 from sage_eval.statistics import (
     Estimate,
-    bootstrap,
+    iqm_estimate,
     mean_estimate,
     paired_difference,
     probability_of_improvement,
@@ -25,7 +25,7 @@ def scores(study: StudySummary) -> Table:
     rows: list[list[Cell]] = []
     for condition, agent in itertools.product(study.conditions, study.agents):
         values = study.scores(agent, condition)
-        rows.append([condition, agent, values.size, bootstrap([values]), mean_estimate(values)])
+        rows.append([condition, agent, values.size, iqm_estimate(values), mean_estimate(values)])
     return Table(["condition", "agent", "seeds", "interquartile mean", "mean"], rows)
 
 
@@ -42,8 +42,8 @@ def aggregates(study: StudySummary) -> Table:
         if not shared:
             continue
         for agent in study.agents:
-            strata = [rescale(study.scores(agent, each)) for each, rescale in shared.items()]
-            rows.append([name, agent, len(shared), bootstrap(strata)])
+            columns = [rescale(_by_seed(study, agent, each)) for each, rescale in shared.items()]
+            rows.append([name, agent, len(shared), iqm_estimate(np.column_stack(columns))])
     return Table(["scale", "agent", "conditions", "interquartile mean"], rows)
 
 
@@ -81,8 +81,11 @@ def agent_differences(study: StudySummary) -> Table:
             compared = _compared(study, study.arms[first, condition], study.arms[second, condition])
             rows.append([first, second, condition, *compared])
         if len(study.conditions) > 1:
-            strata = [[study.scores(a, each) for each in study.conditions] for a in (first, second)]
-            chance = probability_of_improvement(strata[0], strata[1])
+            ours, theirs = (
+                np.column_stack([_by_seed(study, agent, each) for each in study.conditions])
+                for agent in (first, second)
+            )
+            chance = probability_of_improvement(ours, theirs)
             verdict = _verdict(chance, 0.5)
             rows.append([first, second, "(all conditions)", None, None, chance, verdict])
     return Table(["agent", "against", "condition", *_COMPARED], rows)
@@ -127,13 +130,19 @@ def troubles(study: StudySummary) -> Table:
 _COMPARED = ("pairs", "difference", "probability of improvement", "verdict")
 
 
+def _by_seed(study: StudySummary, agent: str, condition: str) -> np.ndarray:
+    """A score for each of the study's seeds, or NaN where there is none."""
+    scores = study.arms[agent, condition].by_seed(study.score)
+    return np.array([scores.get(seed, math.nan) for seed in study.results.manifest.seeds])
+
+
 def _compared(study: StudySummary, first: ArmSummary, second: ArmSummary) -> list[Cell]:
     ours, theirs = first.by_seed(study.score), second.by_seed(study.score)
     seeds = [seed for seed in ours if seed in theirs]
     pair = [np.array([side[seed] for seed in seeds]) for side in (ours, theirs)]
     difference = paired_difference(*pair)
     same = seeds and np.array_equal(pair[0], pair[1])
-    chance = probability_of_improvement([pair[0]], [pair[1]])
+    chance = probability_of_improvement(pair[0], pair[1])
     return [len(seeds), difference, chance, "identical" if same else _verdict(difference, 0)]
 
 

@@ -141,7 +141,7 @@ def _assemble(
                 floors.setdefault(condition, RandomTrials(family, study.seeds))
         if condition not in floors and (condition in human or may_change(setup)):
             floors[condition] = RandomTrials(
-                family_of(_at_random(setup, seats)), study.seeds[:RANDOM_SEEDS]
+                family_of(at_random(setup, seats)), study.seeds[:RANDOM_SEEDS]
             )
     order = {label: index for index, label in enumerate(agents)}
     manifest = Manifest(
@@ -158,7 +158,7 @@ def _assemble(
     return Design(manifest, jobs)
 
 
-def _at_random(setup: Setup, seats: Sequence[str]) -> Setup:
+def at_random(setup: Setup, seats: Sequence[str]) -> Setup:
     """The same trial with the random agent in those seats, and with nobody waiting for time."""
     plain: dict[str, Any] = {"use": "random", "params": {}, "command": None, "think": None}
     agents = [a.model_copy(update=plain) if a.name in seats else a for a in setup.experiment.agents]

@@ -12,7 +12,7 @@ import numpy as np
 
 from sage_core.errors import in_words
 from sage_eval.adaptation import WINDOW
-from sage_eval.statistics import Estimate, mean_estimate
+from sage_eval.statistics import Estimate, mean_estimate, ratio_terms
 from sage_eval.transfer.course import TaskOrder, TaskSequence, TransferTrials, orders
 
 FEWEST_SEEDS = 3
@@ -23,7 +23,8 @@ BySeed = dict[int, float]
 class TransferEffect:
     """Forward transfer or forgetting, for one task in one order.
 
-    `by_seed` is empty where the agent did not learn the task from scratch.
+    The mean of `by_seed` is the effect, and its spread includes the margin's. It is empty where the
+    agent did not learn the task from scratch.
     """
 
     order: TaskOrder
@@ -48,7 +49,8 @@ class TransferMeasures:
         self.forgetting: list[TransferEffect] = []
         tasks = range(len(course.tasks))
         self.floors = [self._floor(task) for task in tasks]
-        self.margins = [self._margin(task) for task in tasks]
+        self._margins_by_seed = [self._margin(task) for task in tasks]
+        self.margins = [_estimate(each) for each in self._margins_by_seed]
         for order in orders(len(course.tasks)):
             for task in order[1:]:
                 self.forward.append(self._effect(order, task, self._gains(order, task)))
@@ -99,10 +101,10 @@ class TransferMeasures:
             [each.mean() for each in self.course.random.get(task, {}).values()]
         ).value
 
-    def _margin(self, task: int) -> Estimate:
+    def _margin(self, task: int) -> BySeed:
         floors = self.course.random.get(task, {})
         ends = self._scratch(task, _ending)
-        return _estimate({s: end - floors[s].mean() for s, end in ends.items() if s in floors})
+        return {s: end - floors[s].mean() for s, end in ends.items() if s in floors}
 
     def _gains(self, order: TaskOrder, task: int) -> BySeed:
         scratch, later = self._scratch(task, lambda each: each.mean()), self.phases(order, task)
@@ -114,9 +116,12 @@ class TransferMeasures:
         return {seed: _ending(each[:left]) - _ending(each) for seed, each in runs.items()}
 
     def _effect(self, order: TaskOrder, task: int, differences: BySeed) -> TransferEffect:
-        margin = self.margins[task].value
-        shares = {seed: each / margin for seed, each in differences.items() if self.learned(task)}
-        return TransferEffect(order, task, shares)
+        margins = self._margins_by_seed[task]
+        seeds = sorted(differences.keys() & margins.keys())
+        if not self.learned(task) or not mean_estimate([margins[s] for s in seeds]).value > 0:
+            return TransferEffect(order, task, {})
+        terms = ratio_terms([differences[s] for s in seeds], [margins[s] for s in seeds])
+        return TransferEffect(order, task, dict(zip(seeds, terms.tolist(), strict=True)))
 
 
 def overall(effects: list[TransferEffect]) -> Estimate:

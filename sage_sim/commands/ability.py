@@ -7,6 +7,7 @@ import click
 import msgspec
 
 from sage_core.errors import InputError
+from sage_core.trouble import Trouble
 from sage_eval.study.results import SCORES, Results
 from sage_sim import options
 
@@ -35,16 +36,25 @@ def command(
     with Results(folder) as results:
         given = answers.answers(results, score, pass_mark, load_factor(factor))
     try:
-        found, refusal = model.fit(given.passed, given.asked), ""
+        found, refusal = model.fit_by_seed(given.passes), ""
     except InputError as error:
         found, refusal = None, str(error)
     report = page.write_report(given, found, refusal, score, folder)
-    if refusal:
+    if found is None:
         raise InputError(f"{folder}: {refusal}. V and W need no fit, and are in {report}")
     tables = page.tables(given, found)
     if as_json:
-        summary = {name: table.records() for name, table in tables.items()}
+        summary: dict[str, object] = {name: table.records() for name, table in tables.items()}
+        summary["fit"] = {
+            "converged": found.converged,
+            "r_hat": found.r_hat,
+            "fits": found.fits,
+            "p": found.fit_p,
+        }
+        summary["trouble"] = sum(given.trouble.values(), Trouble())
         click.echo(msgspec.json.encode(summary | {"report": str(report)}).decode())
     else:
         texts = [table.text() for table in tables.values()]
-        click.echo(printable("\n\n".join([*texts, f"Report: {report}"])))
+        click.echo(
+            printable("\n\n".join([*texts, "\n".join(page.checks(found)), f"Report: {report}"]))
+        )

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from sage_core.errors import InputError, RunError
+from sage_core.errors import InputError
 from sage_sim import agent_arguments, options
 
 if TYPE_CHECKING:
@@ -77,7 +77,9 @@ def command(
         Endpoint.parse(dashboard or "0")
         seed = secrets.randbelow(2**31) if seed is None else seed
         result = AnytimeResult(subject=PERSON, seed=seed, privileged=False)
-        session = AnytimeSession(result, first or person.FIRST_SECONDS, True, adjust)
+        session = AnytimeSession(
+            result, first or person.FIRST_SECONDS, person.FIRST_PACE, neutral=True, adjust=adjust
+        )
     else:
         agent = agent_arguments.read_agents([use])[0]
         agent = agent if think is None else agent.model_copy(update={"think": think})
@@ -85,7 +87,7 @@ def command(
             subject = program.ProgramSubject(agent)
         privileged |= agent.use == "oracle"
         result = AnytimeResult(subject=agent.name, seed=seed or 0, privileged=privileged)
-        session = AnytimeSession(result, first or program.FIRST_SECONDS, False, adjust)
+        session = subject.begin(result, first or program.FIRST_SECONDS, adjust)
     usual = person.EXERCISES if is_person else program.EXERCISES
     exercises = exercises or (usual if budget is None or is_person else _MOST_EXERCISES)
 
@@ -103,12 +105,12 @@ def command(
                 finally:
                     human.stop()
         else:
-            try:
-                with redirect_stdout(sys.stderr):
-                    while len(result.marks) < exercises:
-                        note(subject.play(session))
-            except RunError as error:
-                failure = f"In exercise {len(result.marks) + 1}, {error}"
+            with redirect_stdout(sys.stderr):
+                while len(result.marks) < exercises:
+                    note(subject.play(session))
+    if not is_person and subject.crashes:
+        number = min(subject.crashes)
+        failure = f"In exercise {number}, {subject.crashes[number]}"
     result.write(folder)
     _print(result, page.write_report(result, folder), failure, as_json)
     return int(failure is not None)
@@ -140,6 +142,8 @@ def _noting(result: "AnytimeResult", folder: Path) -> Callable[["ExerciseResult"
             f"{played.interactions:12,}  {played.score:6.2f}  {played.adjusted:6.2f}  "
             f"{interval if number > 2 else 'undecided'}"
         )
+        if played.trouble:
+            line += f"  ({', '.join(played.trouble.phrases())})"
         click.echo(f"{_HEADING}\n{line}" if number == 1 else line, err=True)
 
     return note
@@ -172,7 +176,8 @@ def _print(result: "AnytimeResult", report: Path, failure: str | None, as_json: 
         "seed": result.seed,
         "score": result.estimate(),
         "adjusted": result.adjusted,
-        "complexity": result.aim,
+        "complexity": result.complexity,
+        "trouble": result.trouble,
         "exercises": result.marks,
         "report": str(report),
     }

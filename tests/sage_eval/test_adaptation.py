@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sage_core.journal import Event
-from sage_eval.adaptation import Detection, adaptation, detection
+from sage_eval.adaptation import Detection, adaptation, detection, without_split_episodes
 
 RANDOM, SKILLED = 20.0, 220.0
 
@@ -42,6 +42,25 @@ def test_one_lucky_episode_is_no_recovery():
     assert found.recovery_episodes == found.recovery_ticks == found.relearning_ratio == math.inf
     assert found.episodes == 50
     assert math.isnan(found.retention)
+
+
+def test_a_good_stretch_that_does_not_last_is_no_recovery():
+    assert measure((50, 1), (20, 0), (15, 1), (65, 0.5), change=50).recovery_episodes == math.inf
+    assert measure((50, 1), (20, 0), (15, 1), (25, 0), (40, 1), change=50).recovery_episodes == 60
+
+
+def test_no_window_crosses_another_change():
+    stretches = (10, 0), (10, 1), (5, 0.2), (5, 1), (5, 0.5), (5, 1), (20, -1)
+    found = measure(*stretches, change=30, end=35, others=[20, 25, 40])
+    assert (found.drop, found.retention) == pytest.approx((0.5, 1))
+    assert found.first_learning_episodes == 10
+    assert measure((60, 1), change=30, others=[28]) is None
+
+
+def test_an_episode_that_a_change_falls_within_is_left_out():
+    changes = [Event(tick, 0, tick // 10, "fired", "") for tick in (15, 30, 70)]
+    kept, places = without_split_episodes([10, 20, 30, 40, 50], [10] * 5, changes)
+    assert (kept.tolist(), places) == ([0, 2, 3, 4], [1, 2, 4])
 
 
 def test_an_agent_that_never_had_to_learn_has_no_relearning_ratio():

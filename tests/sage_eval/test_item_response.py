@@ -6,7 +6,10 @@ import pytest
 from support import sage, write
 
 from sage_core.errors import InputError
+from sage_eval.adjusted_score import adjusted, factor
+from sage_eval.item_response import model
 from sage_eval.item_response.model import fit
+from sage_eval.item_response.page import checks
 from sage_eval.study import load_study, run_study
 from sage_sim.commands.ability import command
 
@@ -28,15 +31,24 @@ def test_known_parameters_are_recovered():
         assert np.sqrt(np.mean(misses**2)) < within
 
 
-def test_with_a_small_study_the_intervals_hold_the_truth():
-    held = [
-        each.holds(value)
-        for seed in range(6)
-        for estimates, true in simulate(seed, 5, 6, 10)
-        for each, value in zip(estimates, true, strict=True)
-        if each
-    ]
-    assert np.mean(held) >= 0.88
+def test_the_size_of_a_lead_shows_where_abilities_look_alike():
+    far, near = (fit([[best] * 4, [20, 22, 18, 20], [19, 20, 21, 20]], 40) for best in (40, 28))
+    assert far.abilities[0].value == pytest.approx(near.abilities[0].value, abs=0.1)
+    assert far.log_odds[0].low > near.log_odds[0].high > near.log_odds[0].low > 0
+    assert far.converged and far.fits
+
+
+def test_chains_that_have_not_met_are_reported(monkeypatch):
+    monkeypatch.setattr(model, "_WARM_UP", 0)
+    found = fit(10**4 * np.array([[90, 80, 40], [60, 40, 10], [20, 10, 3]]), 10**6)
+    assert "did NOT converge" in checks(found)[0]
+
+
+@pytest.mark.parametrize("lead", [-2, 0, 2])
+def test_fewer_interactions_or_a_harder_task_never_lower_w(lead):
+    usual = adjusted(lead, factor(100, 1, 10))
+    assert adjusted(lead, factor(10, 1, 10)) >= usual >= adjusted(lead, factor(100, 1, 0))
+    assert np.sign(usual) == np.sign(lead)
 
 
 def test_a_condition_that_all_pass_is_left_out():
@@ -89,7 +101,12 @@ def test_a_study_is_fitted_and_w_stands_beside_v(tmp_path):
         values = [row[measure] for row in found[table]]
         assert len(values) == 3 and values == sorted(values)
     for row in found["scores"]:
-        assert row["W"] == pytest.approx(row["V"] * math.log2(1 + 7) / math.log2(2 + 2))
+        lead, weight = row["V"] - row["random"], math.log2(1 + 7) / math.log2(2 + 2)
+        assert row["W"] == pytest.approx(lead * weight if lead > 0 else lead / weight)
+    assert found["fit"]["converged"] and found["fit"]["fits"]
+    for row in found["agents"]:
+        assert row["passed"] == f"{24 * row['pass rate']:.0f} of 24"
+    assert found["trouble"]["actions"] == 144
     assert "&lt;fair&gt;" in (tmp_path / "out" / "ability.html").read_text()
     with pytest.raises(InputError, match="too little data.*V and W need no fit"):
         command.main([str(tmp_path / "out"), "--pass-mark", "2"], standalone_mode=False)

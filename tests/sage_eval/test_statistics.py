@@ -1,15 +1,15 @@
 import math
-from functools import partial
 
 import numpy as np
 import pytest
 import scipy.stats
-from rliable import library, metrics
+from rliable import metrics
 
 from sage_eval.statistics import (
     Estimate,
-    bootstrap,
+    MedianWait,
     iqm,
+    iqm_estimate,
     mean_band,
     mean_estimate,
     median_estimate,
@@ -18,20 +18,11 @@ from sage_eval.statistics import (
     running_mean,
 )
 
-PEER_RESAMPLES = 3000
-
 
 def skewed_scores(seed, runs=9, conditions=3):
     """Runs by conditions, with ties, and with strata so far apart that pooling them would show."""
     random = np.random.default_rng(seed)
     return np.round(random.lognormal(size=(runs, conditions)) * 4) + 10 * np.arange(conditions)
-
-
-def assert_agrees(ours, peer):
-    values, intervals = peer
-    low, high = intervals["agent"].ravel()
-    assert ours.value == pytest.approx(values["agent"].item(), abs=1e-12)
-    assert (ours.low, ours.high) == pytest.approx((low, high), abs=0.05 * (high - low))
 
 
 @pytest.mark.parametrize("size", [1, 2, 3, 4, 7, 8, 41])
@@ -40,26 +31,36 @@ def test_the_interquartile_mean_equals_rliables(size):
     assert iqm(values) == pytest.approx(metrics.aggregate_iqm(values), abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [(iqm, metrics.aggregate_iqm), (partial(np.mean, axis=-1), metrics.aggregate_mean)],
-)
-def test_stratified_intervals_agree_with_rliable(ours, theirs):
-    scores = skewed_scores(1)
-    np.random.seed(0)
-    peer = library.get_interval_estimates(
-        {"agent": scores}, lambda runs: np.array([theirs(runs)]), reps=PEER_RESAMPLES
-    )
-    assert_agrees(bootstrap(list(scores.T), ours), peer)
+def test_with_many_seeds_the_interval_is_the_percentile_bootstrap_of_whole_seeds():
+    scores = skewed_scores(1, runs=200) * np.random.default_rng(0).uniform(0.5, 2, (200, 1))
+    ours = iqm_estimate(scores)
+    peer = scipy.stats.bootstrap(
+        [np.arange(200)],
+        lambda rows: metrics.aggregate_iqm(scores[rows]),
+        n_resamples=3000,
+        method="percentile",
+        random_state=np.random.default_rng(0),
+    ).confidence_interval
+    assert ours.value == pytest.approx(metrics.aggregate_iqm(scores), abs=1e-12)
+    assert (ours.low, ours.high) == pytest.approx(tuple(peer), abs=0.05 * (peer.high - peer.low))
 
 
-def test_the_probability_of_improvement_agrees_with_rliable():
+def test_the_probability_of_improvement_equals_rliables():
     first, second = skewed_scores(2, conditions=2) + 1, skewed_scores(3, runs=7, conditions=2)
-    np.random.seed(0)
-    peer = library.get_interval_estimates(
-        {"agent": [first, second]}, metrics.probability_of_improvement, reps=PEER_RESAMPLES // 2
-    )
-    assert_agrees(probability_of_improvement(list(first.T), list(second.T)), peer)
+    ours = probability_of_improvement(first, np.vstack([second, np.full((2, 2), np.nan)]))
+    assert ours.value == pytest.approx(metrics.probability_of_improvement(first, second))
+
+
+def test_two_seeds_do_not_make_an_improvement_certain():
+    chance = probability_of_improvement([5, 6], [1, 2])
+    assert chance.value == 1 and chance.low < 0.5 and chance.side(0.5) == 0
+
+
+def test_a_few_equal_values_show_a_side_but_no_interval():
+    two, three, six = (mean_estimate([500] * count) for count in (2, 3, 6))
+    assert (two.side(), three.side(), six.side()) == (0, 1, 1)
+    assert str(three) == str(iqm_estimate([500] * 3)) == "500 [3 equal values]"
+    assert math.isnan(three.low) and six.low == 500
 
 
 def test_means_and_paired_differences_have_students_intervals():
@@ -70,10 +71,10 @@ def test_means_and_paired_differences_have_students_intervals():
 
 
 def test_one_value_gives_no_interval_and_decides_nothing():
-    singles = mean_estimate([3]), bootstrap([[2], [4]]), probability_of_improvement([[3]], [[1]])
+    singles = mean_estimate([3]), iqm_estimate([[2, 4]]), probability_of_improvement([3], [1])
     assert [each.value for each in singles] == [3, 3, 1]
     assert all(math.isnan(each.low) and each.side(0) == 0 for each in singles)
-    assert str(mean_estimate([])) == str(bootstrap([[]])) == "undefined"
+    assert str(mean_estimate([])) == str(iqm_estimate([])) == "undefined"
 
 
 def test_an_estimate_reads_well_and_knows_its_side():
@@ -106,5 +107,19 @@ def test_the_median_has_the_sign_tests_interval(size):
 
 def test_a_median_counts_waits_that_never_ended():
     assert median_estimate([1, 2, math.inf]).value == 2
-    assert median_estimate([1, math.inf]).value == math.inf
+    assert median_estimate([1, math.inf, math.inf]).value == math.inf
     assert math.isnan(median_estimate([1, 2, 3, 4, 5]).low)
+
+
+@pytest.mark.parametrize(
+    ("waits", "shown"),
+    [
+        ([1, 2, 3, 4, *[math.inf] * 4], "undecided [1, never]"),
+        ([1, 2, 3, *[math.inf] * 5], "never [1, never]"),
+        ([1, 2, 3, 4, 5, *[math.nan] * 3], "5 [0, never]"),
+        ([1, math.nan, math.inf], "undecided"),
+        ([], "undefined"),
+    ],
+)
+def test_a_median_wait_is_undecided_unless_most_waits_agree(waits, shown):
+    assert str(MedianWait.of(waits, "never")) == shown

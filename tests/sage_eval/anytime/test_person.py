@@ -12,7 +12,7 @@ from sage_eval.anytime.session import AnytimeResult, AnytimeSession
 def test_a_person_takes_the_test_in_a_browser():
     result, now, complaints = AnytimeResult(subject="person", seed=5, privileged=False), [0.0], []
     human = HumanSession(
-        AnytimeSession(result, 40, neutral=True), 3, lambda played: None, lambda: now[0]
+        AnytimeSession(result, 40, 1, neutral=True), 3, lambda played: None, lambda: now[0]
     )
     patient = {"timeout": PATIENCE * 1000}
     with closing(open_site(human, "0")) as site, sync_playwright() as playwright:

@@ -8,6 +8,7 @@ from support import FIXTURES, sage, write
 
 from sage_core.errors import InputError
 from sage_core.schema.experiment import Agent
+from sage_core.trouble import Trouble
 from sage_eval.anytime.program import ProgramSubject
 from sage_eval.anytime.session import LOWEST_COMPLEXITY, AnytimeResult, AnytimeSession
 from sage_eval.statistics import mean_estimate
@@ -16,10 +17,8 @@ from sage_sim.commands.anytime import command
 
 def take_test(use, exercises=10, seed=0, think=0.0, first=10.0, **params):
     result = AnytimeResult(subject=use, seed=seed, privileged=use == "oracle")
-    session, program = (
-        AnytimeSession(result, first),
-        ProgramSubject(Agent(use=use, think=think, params=params)),
-    )
+    program = ProgramSubject(Agent(use=use, think=think, params=params))
+    session = program.begin(result, first)
     for _ in range(exercises):
         program.play(session)
     return result
@@ -50,14 +49,15 @@ def test_the_interval_narrows_with_time():
 
 
 def test_each_exercise_is_unseen_longer_and_aimed_by_the_last_score():
-    session = AnytimeSession(AnytimeResult(subject="s", seed=1, privileged=False), 10)
+    session = AnytimeSession(AnytimeResult(subject="s", seed=1, privileged=False), 10, 0.6)
     seen, aims = set(), []
     for number, reward in enumerate([1, 1, -1, -1, -1, 0, 0, 0]):
         exercise = session.next_exercise()
         assert exercise.seconds == 10 * 1.5**number
         seen.add(tuple(exercise.setup.task.spec.facts[key] for key in ("space", "pattern")))
-        played = session.finish(exercise, [reward] * 6, exercise.seconds)
-        assert played.adjusted == pytest.approx(reward * math.log2(1 + played.complexity) / 3)
+        played = session.finish(exercise, [reward] * exercise.quota, exercise.seconds, Trouble())
+        weight = math.log2(1 + played.complexity) / math.log2(2 + exercise.quota)
+        assert played.adjusted == pytest.approx(reward * weight**reward)
         aims.append(session.result.aim)
     assert aims == [6, 9, 4.5, *[LOWEST_COMPLEXITY] * 5] and len(seen) == 8
 
@@ -76,13 +76,13 @@ def test_stopping_while_ahead_earns_nothing(tmp_path):
     assert np.mean([played.score for played in marks]) < 0.05
 
 
-def test_a_crash_and_a_hang_both_leave_what_was_finished(tmp_path):
+def test_a_crash_ends_one_exercise_and_a_hang_keeps_to_the_budget(tmp_path):
     agent = """
         import time
         calls = []
         def play(env, hang):
             calls.append(print("chatter"))
-            if hang or len(calls) == 4:
+            if hang or len(calls) == 3:
                 time.sleep(1000) if hang else 1 / 0
             env.reset()
             while True:
@@ -90,12 +90,18 @@ def test_a_crash_and_a_hang_both_leave_what_was_finished(tmp_path):
     """
     write(tmp_path / "frail.py", agent)
     write(tmp_path / "f.py", "def f(n, h, complexity): return 2")
-    flags = ("--out", "out", "--json", "--factor", "f.py:f")
+    flags = ("--out", "out", "--json", "--exercises", 4, "--factor", "f.py:f")
     done = sage("anytime", "{use: 'frail.py:play', params: {hang: false}}", *flags, cwd=tmp_path)
     found = json.loads(done.stdout)
     assert done.returncode == 1 and "ZeroDivisionError" in found["error"]
-    assert found["score"]["n"] == 3
-    assert found["adjusted"]["value"] == pytest.approx(2 * found["score"]["value"])
+    assert found["score"]["n"] == 4 and found["exercises"][2]["score"] == 0
+    assert found["trouble"]["crashes"] == 1 and "(1 run crashed)" in done.stderr
+    assert "1 run crashed" in (tmp_path / "out" / "anytime.html").read_text()
+    score = found["score"]["value"]
+    assert found["adjusted"]["value"] == pytest.approx(2 * score if score > 0 else score / 2)
+    assert found["complexity"] == max(
+        each["complexity"] for each in found["exercises"] if each["interactions"]
+    )
     hanging = "{use: 'frail.py:play', params: {hang: true}}"
     done = sage("anytime", hanging, "--budget", "1s", cwd=tmp_path)
     assert done.returncode == 0 and "Report: runs/anytime-" in done.stdout
@@ -118,6 +124,31 @@ def test_bad_input_is_refused(arguments, cause):
         command.main(arguments, standalone_mode=False)
 
 
-def test_a_stored_result_of_version_1_is_what_the_same_test_gives_now():
+def test_a_stored_result_of_version_1_has_the_scores_that_the_same_test_gives_now():
     stored = (FIXTURES / "anytime" / "version-1" / "anytime.json").read_bytes()
-    assert msgspec.json.decode(stored, type=AnytimeResult) == take_test("random", 3)
+    before, now = (
+        [(each.task, each.interactions, pytest.approx(each.score)) for each in result.marks]
+        for result in (msgspec.json.decode(stored, type=AnytimeResult), take_test("random", 3))
+    )
+    assert before == now
+
+
+def test_the_complexity_reached_is_one_that_was_played():
+    result = take_test("oracle", 4)
+    hardest = max(each.complexity for each in result.marks)
+    assert result.aim > hardest and f"reached complexity {hardest:g}." in result.in_words()
+
+
+def test_a_slow_subject_is_scored_at_its_own_pace_from_the_second_exercise_on():
+    session = AnytimeSession(AnytimeResult(subject="s", seed=1, privileged=False), 100, 10)
+    for _ in range(3):
+        exercise = session.next_exercise()
+        session.finish(exercise, [1.0] * int(exercise.seconds), exercise.seconds, Trouble())
+    assert [each.score for each in session.result.marks] == [0.1, 1, 1]
+
+
+@pytest.mark.filterwarnings("ignore:an action was refused")
+def test_refused_actions_and_an_early_return_are_told(tmp_path):
+    agent = "def play(env):\n    env.reset(), env.step(0), env.step(99)"
+    words = take_test(f"{write(tmp_path / 'clumsy.py', agent)}:play", 3).in_words()
+    assert "3 actions refused (50%), 3 runs left early" in words

@@ -21,7 +21,8 @@ def test_the_led_values_are_the_thesiss():
 
 def test_random_hunters_take_the_thesiss_time_and_learners_less():
     found = rows("hunter-prey")
-    assert found["1/1, random"].agrees and found["1/2, random"].agrees
+    for row in (found["1/1, random"], found["1/2, random"]):
+        assert row.agrees is not False and row.ours.value == pytest.approx(row.paper, rel=0.1)
     assert found["1/2 joint, random"].ours.value > found["1/2, random"].ours.high
     assert len(found) == 8
     lengths = hunter_prey.capture_times(hunter_prey.Hunt({"depth": 4}, True, 300, 0))
@@ -67,7 +68,8 @@ def test_the_atari_baselines_on_asterix():
 
 def test_a_figure_that_disagrees_is_shown_as_such():
     ours = Estimate(1.2, 1.15, 1.25, 30)
-    table = ComparisonTable("T", [in_interval("a", ours, 1.0), within_a_tenth("b", ours, 1.1)])
+    table = ComparisonTable("T", [in_interval("a", ours, 1.0), within_a_tenth("b", ours, 1.15)])
     first, second = table.markdown().splitlines()[-2:]
     assert "1.2 [1.15, 1.25]" in first and "NO" in first
-    assert "+9%" in second and "yes" in second
+    assert "+4%" in second and "yes" in second
+    assert within_a_tenth("c", ours, 1.1).cells()[-1] == "undecided"

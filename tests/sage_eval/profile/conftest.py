@@ -40,7 +40,7 @@ AGENTS = '''
 SUITE = """
     task: signal.yaml
     ticks: 200
-    trials: 24
+    trials: 32
     repeats: 4
     dimensions:
       noise:

@@ -98,7 +98,9 @@ def test_profiles_on_other_terms_are_not_compared(bench):
 def test_a_stored_profile_of_version_1_is_read_and_a_later_one_refused(tmp_path):
     stored = FIXTURES / "profile" / "version-1"
     found = Findings(Profile.read(stored).agents[0])
-    assert result(found.limits["bins"]) == "never broke, up to 2 bins"
+    assert found.margin.verdict == "learned"
+    # It has three trials at the harshest dose, which the release took for enough.
+    assert result(found.limits["bins"]) == "undecided"
     data = json.loads((stored / "profile.json").read_text())
     write(tmp_path / "profile.json", json.dumps(data | {"version": 2}))
     assert "reads version 1, not 2" in refusal("--beside", tmp_path)

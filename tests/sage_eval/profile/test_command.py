@@ -60,7 +60,7 @@ def test_a_point_s_command_repeats_its_trial(first, shared_bench):
     file = shlex.split(noise["command"])[2]
     done = sage("run", file, "--transport", "inproc", "--out", "again", cwd=shared_bench)
     assert done.returncode == 0, done.stderr
-    late = [float(row["return"]) for row in episodes(shared_bench / "again")][26:39]
+    late = [float(row["return"]) for row in episodes(shared_bench / "again")][26:40]
     curve = Profile.read(shared_bench / "first").agents[0].dimensions["noise"]
     scores = [s.score for s in curve.samples if curve.doses[s.rung] == noise["broken_at"]]
     assert sum(late) / len(late) == pytest.approx(sorted(scores)[(len(scores) - 1) // 2])

@@ -37,11 +37,12 @@ def search(share_at, trials):
 def test_a_cliff_is_pinned_to_one_step_and_then_left_alone(edge):
     found, trials = search(lambda rung: float(rung < edge), 100)
     assert (found.held, found.broken, found.never_broke) == (edge - 1, edge, edge == RUNGS)
-    assert trials <= 12
+    assert trials <= 20
 
 
-def test_two_trials_decide_nothing():
-    found = bracket(RUNGS, {3: [1, 1], 20: [0, 0]}, CALM)
+@pytest.mark.parametrize("trials", [2, 3, 5])
+def test_a_few_trials_that_agree_decide_nothing(trials):
+    found = bracket(RUNGS, {3: [1] * trials, 20: [0] * trials}, CALM)
     assert (found.held, found.broken) == (-1, RUNGS)
 
 
@@ -91,7 +92,7 @@ def test_learning_is_judged_only_on_enough_evidence(scores, verdict):
 
 def profile_here(conditions, agent, seed):
     """The real probes on real trials, without a process for each."""
-    record, asked = probes(conditions, agent, TrialCounts(16, 3, seed))
+    record, asked = probes(conditions, agent, TrialCounts(24, 4, seed))
     for probe in asked:
         while probe.started < probe.most and (rung := probe.wanted()) is not None:
             seed = probe.free_seed(rung)
@@ -151,7 +152,7 @@ def test_an_experiment_can_give_the_ranges_that_a_task_lacks(bench):
 )
 def test_a_result_is_put_in_words(edge, words):
     clean, random = ([Sample(n, score=score) for n in range(4)] for score in (1, 0))
-    samples = [Sample(n, rung, float(rung < edge)) for rung in range(3) for n in range(4)]
+    samples = [Sample(n, rung, float(rung < edge)) for rung in range(3) for n in range(6)]
     curves = {"delay": DoseTrials((1, 2, 3), "{} ticks", "", samples)}
     found = Findings(AgentRecord("a", {}, {"": Reference("task", clean, random)}, curves))
     assert result(found.limits["delay"]) == words
