@@ -6,7 +6,6 @@
   <maintainer email="maintainers@sage-sim.example">The sage-sim project</maintainer>
   <license>MIT</license>
 
-  <!-- The Python dependencies are in pyproject.toml: most need newer versions than rosdep gives. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
@@ -19,6 +18,24 @@
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>std_srvs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
+
+  <!-- rosdep has no key for mcap, msgspec or zstandard, and on some systems gives older versions of
+       these than pyproject.toml asks for. docs/ros2.md says how to get the rest from pip. -->
+  <exec_depend>python3-aiohttp</exec_depend>
+  <exec_depend>python3-bokeh-pip</exec_depend>
+  <exec_depend>python3-click</exec_depend>
+  <exec_depend>python3-gymnasium-pip</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-prometheus-client</exec_depend>
+  <exec_depend>python3-psutil</exec_depend>
+  <exec_depend>python3-pydantic</exec_depend>
+  <exec_depend>python3-rich</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-yaml</exec_depend>
+  <exec_depend>python3-zmq</exec_depend>
 
   <export>
     <build_type>ament_python</build_type>

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from setuptools import setup
+from setuptools import Distribution, setup
 
 SHARE = "share/sage_sim"
 
@@ -20,7 +20,18 @@ def data_files() -> list[tuple[str, list[str]]]:
     return files
 
 
-distribution = setup(data_files=data_files())
+class PlainlyNamed(Distribution):
+    """A distribution that names itself without `packaging`.
+
+    From 71 on, setuptools fails at that beside packaging 21, which Ubuntu 22.04 has.
+    """
+
+    def __init__(self, attrs: dict[str, object] | None = None) -> None:
+        super().__init__(attrs)
+        self.get_fullname = lambda: f"sage_sim-{self.get_version()}"
+
+
+distribution = setup(data_files=data_files(), distclass=PlainlyNamed)
 # colcon reads these back as Python literals, and setuptools makes them objects.
 distribution.python_requires = str(distribution.python_requires)
 distribution.metadata.python_requires = str(distribution.metadata.python_requires)

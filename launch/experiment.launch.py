@@ -23,9 +23,11 @@ from launch_ros.substitutions import ExecutableInPackage
 from controller_node.run_folder import PLOT
 from launch import Action, LaunchContext, LaunchDescription
 from model_node.loading.experiments import load
+from sage_core.ending import PLOT_SECONDS
+from sage_core.errors import InputError
 from sage_core.transport.ros2.names import namespace_of, topic_token
 from sage_sim.launcher import agent_command
-from sage_sim.options import with_agent
+from sage_sim.options import with_agent, with_outside_learners
 
 ARGUMENTS = {
     "experiment": ("demo", "An experiment or a task, by name or path."),
@@ -41,7 +43,7 @@ ARGUMENTS = {
     "global_clock": ("true", "Publish /clock as well as the namespace's clock."),
 }
 # After the Controller, the View draws its plot and agents save what they have learnt.
-TIDY_SECONDS = 30.0
+TIDY_SECONDS = PLOT_SECONDS
 # A run that is ending by itself needs a moment, after its first node has left.
 ENDING_SECONDS = 3.0
 
@@ -76,20 +78,25 @@ def start_run(context: LaunchContext) -> list[Action]:
             **more,
         )
 
+    # The Controller writes setup.json, so it must know who really plays.
+    agents, players = setup.experiment.agents, []
+    if not coerce_to_type(given["learners"], bool):
+        if given["agent"]:
+            raise InputError("agent:= has no effect when the learners' seats are left free")
+        agents, players = with_outside_learners(agents), ["--outside-learners"]
+    elif given["agent"]:
+        agents, players = with_agent(agents, given["agent"]), [f"--agent={given['agent']}"]
+
     own_clock = [] if coerce_to_type(given["global_clock"], bool) else [("/clock", "clock")]
-    controller = node(
-        "controller", ["controller", *world, f"--out={out}", "--views=1"], remappings=own_clock
-    )
+    recording = [*world, *players, f"--out={out}", "--views=1"]
+    controller = node("controller", ["controller", *recording], remappings=own_clock)
     dashboard = [f"--dashboard={given['dashboard']}"] if given["dashboard"] else []
     view = node("view", ["view", f"--plot={out}/{PLOT}", *dashboard])
     processes = [node("model", ["model", *world]), controller, view]
 
-    agents = setup.experiment.agents
-    agents = with_agent(agents, given["agent"]) if given["agent"] else agents
-    with_learners = coerce_to_type(given["learners"], bool)
     learners = []
     for agent in agents:
-        if agent.external or not (with_learners or agent.teaches):
+        if agent.external:
             continue
         command, *rest = agent_command(agent, setup)
         arguments = [command, f"--name={agent.name}", *rest]

@@ -8,17 +8,39 @@
 import time
 from pathlib import Path
 
-from launch.actions import DeclareLaunchArgument, GroupAction, IncludeLaunchDescription
+from launch.actions import (
+    DeclareLaunchArgument,
+    GroupAction,
+    IncludeLaunchDescription,
+    OpaqueFunction,
+)
 from launch.launch_description_sources import PythonLaunchDescriptionSource
 from launch.substitutions import LaunchConfiguration
 
-from launch import Action, LaunchDescription
+from launch import Action, LaunchContext, LaunchDescription
+from sage_core.errors import InputError
+
+# Arguments of experiment.launch.py that each world has its own form of.
+FOR_ONE_WORLD = {
+    "experiment": "left:= or right:=",
+    "namespace": "left_namespace:= or right_namespace:=",
+    "agent": "left_agent:= or right_agent:=",
+    "dashboard": "left_dashboard:= or right_dashboard:=",
+    "global_clock": "experiment.launch.py",
+}
 
 
 def generate_launch_description() -> LaunchDescription:
     folder = f"runs/two-worlds-{time.strftime('%Y%m%d-%H%M%S')}"
     out = DeclareLaunchArgument("out", default_value=folder, description="Holds left/ and right/.")
-    return LaunchDescription([out, *world("left"), *world("right")])
+    check = OpaqueFunction(function=refuse_what_has_no_effect)
+    return LaunchDescription([check, out, *world("left"), *world("right")])
+
+
+def refuse_what_has_no_effect(context: LaunchContext) -> None:
+    for name, instead in FOR_ONE_WORLD.items():
+        if name in context.launch_configurations:
+            raise InputError(f"{name}:= has no effect with two worlds. Use {instead}")
 
 
 def world(side: str) -> list[Action]:

@@ -56,6 +56,8 @@ def action_values(actuators: Sequence[Actuator], action: Any) -> dict[str, float
         array = np.ravel(action)
     except (KeyError, ValueError):
         array = np.array([])
+    except (RuntimeError, TypeError) as error:
+        raise unreadable_action(error) from error
     if array.dtype.kind not in "biuf" or len(array) != len(actuators):
         names = ", ".join(actuator.name for actuator in actuators)
         raise ValueError(f"{str(action)[:60]} is not one number for each of: {names}")
@@ -68,6 +70,14 @@ def action_values(actuators: Sequence[Actuator], action: Any) -> dict[str, float
             number = actuator.choices[int(number)]
         values[actuator.name] = number
     return values
+
+
+def unreadable_action(error: Exception) -> RuntimeError:
+    """The error for an action that numpy cannot read, such as a tensor that requires a gradient."""
+    return RuntimeError(
+        f"the action cannot be read as numbers ({error}). For a PyTorch tensor, pass "
+        "action.detach().cpu().numpy(), or choose the action within torch.no_grad()."
+    )
 
 
 class SeatEnv(gymnasium.Env[Any, Any]):

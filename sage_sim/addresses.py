@@ -1,6 +1,7 @@
 """Choose a run's transport, and where its two planes listen."""
 
 import importlib.util
+import os
 import socket
 import sys
 import uuid
@@ -9,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from sage_core.errors import InputError, require
 from sage_core.transport import transport_of
-from sage_core.transport.ros2.discovery import prepare_discovery
+from sage_core.transport.ros2 import self_test
+from sage_core.transport.ros2.discovery import prepare_discovery, wider_reach
 from sage_core.transport.tcp_address import TcpAddress
 
 
@@ -32,15 +34,32 @@ def choose_transport(wanted: str, listen: str | None) -> tuple[str, str]:
     if scheme == "ros2" and wanted == "zmq":
         raise InputError(f"--listen {listen} needs the ros2 transport")
     chosen = scheme if wanted == "auto" else wanted
-    if chosen is None and importlib.util.find_spec("rclpy") is None:
+    if chosen == "zmq":
+        return chosen, "Transport: ZeroMQ (zmq)"
+    if chosen == "inproc":
+        return chosen, "Transport: in process (inproc)"
+    if importlib.util.find_spec("rclpy") is None:
+        if chosen == "ros2":
+            require("rclpy", extra="ros2")
         hint = 'source ROS 2, or run: pip install ".[ros2]"'
         return "zmq", f"Transport: ZeroMQ (zmq), because ROS 2 is not installed. For ROS 2, {hint}"
-    chosen = chosen or "ros2"
-    if chosen == "ros2":
-        require("rclpy", extra="ros2")
-    names = {"ros2": "ROS 2 (ros2)", "zmq": "ZeroMQ (zmq)", "inproc": "in process (inproc)"}
-    strict = ", with the agents on ZeroMQ" if (chosen, scheme) == ("ros2", "zmq") else ""
-    return chosen, f"Transport: {names[chosen]}{strict}"
+    if listen and scheme == "ros2":
+        _check_ros_name(listen)
+    # The nodes inherit this, and so do the agents that are other people's programs.
+    before = os.environ.copy()
+    prepare_discovery(private=scheme != "ros2")
+    if failure := self_test.failure():
+        os.environ.clear()
+        os.environ.update(before)
+        if chosen == "ros2":
+            raise InputError(f"ROS 2 was asked for, but {failure}")
+        return "zmq", f"Transport: ZeroMQ (zmq). ROS 2 is installed, but {failure}"
+    sentence = "Transport: ROS 2 (ros2)"
+    if scheme == "zmq":
+        sentence += ", with the agents on ZeroMQ"
+    if scheme != "ros2" and (setting := wider_reach()):
+        sentence += f"\n{setting} is set, so other machines may be able to see and steer this run."
+    return "ros2", sentence
 
 
 def plan_addresses(transport: str, listen: str | None, no_key: bool, held: ExitStack) -> Addresses:
@@ -49,9 +68,7 @@ def plan_addresses(transport: str, listen: str | None, no_key: bool, held: ExitS
         named = listen is not None and transport_of(listen) == "ros2"
         private = f"ros2://sage_private_{uuid.uuid4().hex[:12]}"
         control = to_control = listen if listen and named else private
-        prepare_discovery(private=not named)  # For the agents that are other people's programs.
         if named or listen is None:
-            _check_ros_name(control)
             return Addresses(*[control] * 5)
     else:
         # Locked even on loopback, so that no agent or web page on this machine can steer the run.

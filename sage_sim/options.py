@@ -73,3 +73,9 @@ def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:
         else agent.model_copy(update=keys | {"params": agent.params if agent.use == use else {}})
         for agent in agents
     )
+
+
+def with_outside_learners(agents: tuple[Agent, ...]) -> tuple[Agent, ...]:
+    """Every learner's seat left for an agent that someone else starts."""
+    keys = {"use": None, "params": {}, "command": None, "external": True}
+    return tuple(agent if agent.teaches else agent.model_copy(update=keys) for agent in agents)

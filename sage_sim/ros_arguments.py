@@ -80,7 +80,11 @@ def _split(argv: list[str]) -> tuple[list[str], list[str]]:
 def _given(command: click.Command, typed: click.Context) -> list[click.Parameter]:
     chosen = (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT)
     return [
-        each for each in command.params if typed.get_parameter_source(each.name or "") in chosen
+        each
+        for each in command.params
+        # Before click 8.3, an argument with no words at all counts as typed.
+        if typed.get_parameter_source(each.name or "") in chosen
+        and typed.params[each.name or ""] not in (None, ())
     ]
 
 
@@ -93,16 +97,14 @@ def _read(ros: list[str], namespace: str, node_name: str) -> tuple[str, dict[str
     if not ros:
         return namespace, {}
     require("rclpy", "ros2")
-    from rclpy.parameter import Parameter
-
-    from sage_core.transport.ros2.nodes import new_context, new_node
+    from sage_core.transport.ros2.nodes import new_context, new_node, take_given_parameters
 
     with undiscovered():
         context = new_context(["sage-sim", "--ros-args", *ros])
     try:
         node = new_node(namespace, node_name, context)
         namespace = node.get_namespace()
-        parameters: dict[str, Any] = node.handle.get_parameters(Parameter)
+        parameters = take_given_parameters(node)
         node.destroy_node()
     finally:
         context.try_shutdown()

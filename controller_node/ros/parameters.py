@@ -19,6 +19,7 @@ from rclpy.parameter_service import ParameterService
 from sage_core.control_messages import Pace
 from sage_core.errors import InputError
 from sage_core.setup import Setup
+from sage_core.transport.ros2.nodes import take_given_parameters
 
 Value = float | list[float]
 _SPEED = "speed"
@@ -41,10 +42,11 @@ class RunParameters:
                 declared[_ros_name(name)] = list(value)
             elif value is not None:
                 declared[_ros_name(name)] = [value] * variable.size if variable.size else value
+        given = take_given_parameters(node)
         self._adopt(declared)
         node.add_on_set_parameters_callback(self._on_set)
         ParameterService(node)
-        self._obey_arguments()
+        self._obey_arguments(given)
 
     def follow(self, scalars: Mapping[str, float] | None, speed: float) -> None:
         """Take up what the schedule, or anyone else, has changed."""
@@ -73,9 +75,8 @@ class RunParameters:
                 self._node.set_parameters([Parameter(name, value=float(whole))])
         self._known, self._trusted, self._is_following = values, True, False
 
-    def _obey_arguments(self) -> None:
+    def _obey_arguments(self, given: dict[str, Parameter]) -> None:
         """Values from --ros-args are set like any others, and so are recorded."""
-        given: dict[str, Any] = self._node.handle.get_parameters(Parameter)
         for name, parameter in given.items():
             if name in self._known:
                 result = self._node.set_parameters([parameter])[0]

@@ -13,6 +13,7 @@ from model_node.language.laws import Laws
 from model_node.vector.code import Mask
 from sage_core.agent_messages import Actuator
 from sage_core.errors import InputError, in_words
+from sage_core.seat_env import unreadable_action
 
 Values = dict[str, NDArray[np.float64]]
 
@@ -83,6 +84,8 @@ def action_table(actuators: Sequence[Actuator], actions: Any, count: int) -> NDA
             array = np.asarray(actions)
     except (KeyError, ValueError):
         array = np.array(None)
+    except (RuntimeError, TypeError) as error:
+        raise unreadable_action(error) from error
     fits = array.shape[:1] == (count,) and array.size == count * max(1, len(names))
     if not fits or array.dtype.kind not in "biuf":
         wanted = f"{count} worlds need one number each for: {', '.join(names) or 'nothing'}"

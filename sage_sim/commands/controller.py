@@ -14,6 +14,8 @@ from sage_sim.output import survive_closed_output
 
 @click.command()
 @options.experiment_options
+@click.option("--agent", "use", metavar="USE", help="Record this as every learner's agent.")
+@click.option("--outside-learners", is_flag=True, help="Record every learner as external.")
 @click.option("--control", required=True, envvar="SAGE_CONTROL", help="Where to listen.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="Default: a new folder under runs/.")
 @click.option("--views", type=int, default=0, help="Wait briefly for this many views to attach.")
@@ -23,6 +25,8 @@ def command(
     clock: str | None,
     speed: float | None,
     seed: int | None,
+    use: str | None,
+    outside_learners: bool,
     control: str,
     out: Path | None,
     views: int,
@@ -34,6 +38,12 @@ def command(
     if not stop_signal.supervised:
         registration.register()  # The file may name a task by one of our Gymnasium ids.
     setup, sources = options.load_experiment(file, clock, speed, seed)
+    if use and outside_learners:
+        raise InputError("--agent and --outside-learners cannot be used together")
+    if use:
+        setup = setup.changed(agents=options.with_agent(setup.experiment.agents, use))
+    if outside_learners:
+        setup = setup.changed(agents=options.with_outside_learners(setup.experiment.agents))
     if stop_signal.supervised and out:
         node.serve(setup, control, out, stop_signal, views=views)
         return 0

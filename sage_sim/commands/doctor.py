@@ -1,6 +1,8 @@
 """sage-sim doctor"""
 
+import importlib.util
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -12,6 +14,8 @@ import click
 
 from model_node.engines.gazebo.installation import gazebo_python
 from sage_core.errors import InputError
+from sage_core.transport.ros2 import self_test
+from sage_core.transport.ros2.discovery import prepare_discovery
 from sage_sim import options
 
 # Each extra's module, and what it is for.
@@ -59,6 +63,10 @@ def command(as_json: bool) -> None:
 
 def _remedy(extra: str, module: str) -> str | None:
     """Imported in a process of its own, because a broken native library can crash one."""
+    if extra == "ros2" and importlib.util.find_spec(module) and os.name == "posix":
+        prepare_discovery(private=True)
+        failure = self_test.failure()
+        return failure and f"It is there, but {failure}"
     tried = subprocess.run(
         [sys.executable, "-c", f"import {module}"], capture_output=True, text=True
     )

@@ -20,7 +20,7 @@ from sage_sim.output import survive_closed_output
     "--transport",
     type=click.Choice(["auto", "ros2", "zmq", "inproc"]),
     default="auto",
-    help="auto takes ROS 2 if it is installed, else ZeroMQ.",
+    help="auto takes ROS 2 if it works here, else ZeroMQ.",
 )
 @click.option("--agent", "use", metavar="USE", help="Play every learner with this agent.")
 @click.option("--listen", metavar="ADDRESS", help="For agents: tcp://HOST:PORT or ros2://NAME.")

@@ -36,6 +36,11 @@ def ticks(folder):
     return json.loads((folder / "summary.json").read_text())["ticks"]
 
 
+def recorded_agent(folder):
+    (agent,) = json.loads((folder / "setup.json").read_text())["experiment"]["agents"]
+    return agent
+
+
 def test_every_launch_file_has_a_recording():
     assert {file.name for file in (ROOT / "launch").glob("*.launch.py")} == RECORDED.keys()
 
@@ -49,8 +54,12 @@ def test_one_experiment_started_backwards_with_a_parameter_file(tmp_path, name):
 def test_a_world_with_an_outside_agent(tmp_path, name):
     launch("outside_agent.launch.py", tmp_path, name)
     assert [float(row["return"]) for row in episodes(tmp_path / "out")] == [100]
+    agent = recorded_agent(tmp_path / "out")
+    assert agent["external"] and not agent["use"]
 
 
 def test_two_worlds_side_by_side(tmp_path, name):
     launch("two_worlds.launch.py", tmp_path, name)
     assert [ticks(tmp_path / "out" / side) for side in ("left", "right")] == [100, 100]
+    played = [recorded_agent(tmp_path / "out" / side)["use"] for side in ("left", "right")]
+    assert played == ["actor-critic", "random"]

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -20,14 +21,25 @@ def gazebo_python() -> Path:
         raise InputError(f"{VARIABLE} is {given}, which has no Gazebo. Run: {_INSTALL}")
     if python := _python_of(Path(__file__).resolve().parents[3] / ".gazebo"):
         return python
-    if importlib.util.find_spec("gz") and importlib.util.find_spec("gz.sim"):
+    if _is_importable():
         return Path(sys.executable)
     if (compiled := shutil.which("gz")) and (python := _python_of(Path(compiled).parents[1])):
         return python
     raise InputError(f"Gazebo was not found. Run: {_INSTALL}\nThen set {VARIABLE} to DIR.")
 
 
+def _is_importable() -> bool:
+    package = importlib.util.find_spec("gz")
+    folders = package.submodule_search_locations if package else None
+    return any(_has_bindings(Path(folder)) for folder in folders or ())
+
+
+def _has_bindings(package: Path) -> bool:
+    """Gazebo 8 and 9 put their version in the module's name, as in gz.sim8."""
+    return any(re.fullmatch(r"sim\d*", each.name.partition(".")[0]) for each in package.iterdir())
+
+
 def _python_of(prefix: Path) -> Path | None:
     python = prefix / "bin" / "python3"
-    has_bindings = any(prefix.glob("lib/python3*/*-packages/gz/sim.*"))
+    has_bindings = any(map(_has_bindings, prefix.glob("lib/python3*/*-packages/gz/")))
     return python if has_bindings and python.is_file() else None

@@ -7,8 +7,10 @@
 A position or velocity in a command is imposed before the first step. Null leaves it alone.
 """
 
+import importlib
 import json
 import os
+import pkgutil
 import sys
 import tempfile
 import threading
@@ -23,6 +25,8 @@ _ONLY_PHYSICS = """<server_config><plugins>
         name="gz::sim::systems::Physics"/>
 </plugins></server_config>"""
 _MOST_RESET_STEPS = 20
+# Gazebo 10 and later, 9 and 8.
+_MODULES = (("common", "sim"), ("common6", "sim9"), ("common5", "sim8"))
 
 
 class Failure(Exception):
@@ -31,12 +35,20 @@ class Failure(Exception):
     pass
 
 
+def _bindings() -> tuple[Any, Any]:
+    """The modules common and sim, of the newest Gazebo that is installed."""
+    installed = {each.name for each in pkgutil.iter_modules(importlib.import_module("gz").__path__)}
+    for common, sim in _MODULES:
+        if sim in installed:
+            return importlib.import_module(f"gz.{common}"), importlib.import_module(f"gz.{sim}")
+    raise Failure("this Gazebo is older than gz-sim 8")
+
+
 class Stepper:
     """A Gazebo server that moves only when it is told to."""
 
     def __init__(self, sdf: str, joint_names: Sequence[str]) -> None:
-        from gz import common, sim
-
+        common, sim = _bindings()
         common.set_verbosity(1)
         self._sim = sim
         self._entities: Any = None
@@ -60,12 +72,21 @@ class Stepper:
             if not reading:
                 raise Failure(f'the joint "{name}" does not move along exactly one axis')
 
+    @property
+    def can_reset(self) -> bool:
+        """Gazebo 8 and 9 cannot from Python, so their world is loaded again instead."""
+        return hasattr(self._server, "reset_all")
+
     def reset(self) -> None:
         """Gazebo takes the request up a step later, and then rewinds in place of a step."""
         self._commands = ()
         self._server.reset_all()
         if all(self._run(1) for _ in range(_MOST_RESET_STEPS)):
             raise Failure("Gazebo did not reset the world")
+
+    def close(self) -> None:
+        """The fixture holds our callback in native code, where the collector cannot see it."""
+        del self._entities, self._joints, self._server, self._fixture
 
     def step(self, steps: int, commands: Sequence[Command]) -> list[list[float]]:
         self._commands = commands
@@ -126,9 +147,13 @@ def main() -> None:
         reply: dict[str, Any] = {"result": None}
         try:
             if "load" in request:
-                stepper = Stepper(request["load"], request["joints"])
-            elif "reset" in request:
+                world = request["load"], request["joints"]
+                stepper = Stepper(*world)
+            elif "reset" in request and stepper.can_reset:
                 stepper.reset()
+            elif "reset" in request:
+                stepper.close()
+                stepper = Stepper(*world)
             else:
                 reply["result"] = stepper.step(request["steps"], request["commands"])
         except (Failure, ImportError) as error:

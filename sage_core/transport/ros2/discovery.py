@@ -6,8 +6,19 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _RANGE, _HUMBLE_LOCAL = "ROS_AUTOMATIC_DISCOVERY_RANGE", "ROS_LOCALHOST_ONLY"
-_SERVER = "ROS_DISCOVERY_SERVER"
-_PROFILES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
+_SERVER, _PEERS = "ROS_DISCOVERY_SERVER", "ROS_STATIC_PEERS"
+_MIDDLEWARE, _CYCLONE = "RMW_IMPLEMENTATION", "CYCLONEDDS_URI"
+_PROFILE, _OLD_PROFILE = "FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE"
+_OUR_PROFILE = str(Path(__file__).with_name("fastdds.xml"))
+# These have Fast DDS 2, which reads only the old name. Later ones warn of it.
+_WITH_OLD_PROFILE = ("humble", "iron", "jazzy")
+# Without multicast, Cyclone DDS has room for 10 processes unless it is told otherwise.
+_MORE_CYCLONE_PROCESSES = (
+    "<CycloneDDS><Domain><Discovery><ParticipantIndex>auto</ParticipantIndex>"
+    "<MaxAutoParticipantIndex>100</MaxAutoParticipantIndex></Discovery></Domain></CycloneDDS>"
+)
+# The variables to look at when ROS 2 does not work.
+SETTINGS = (_MIDDLEWARE, "ROS_DOMAIN_ID", _RANGE, _HUMBLE_LOCAL, _SERVER, _PEERS, _CYCLONE)
 
 
 def prepare_discovery(private: bool) -> None:
@@ -17,15 +28,43 @@ def prepare_discovery(private: bool) -> None:
     """
     chosen_by = (_SERVER,) if private else (_SERVER, _RANGE, _HUMBLE_LOCAL)
     if not any(map(os.environ.get, chosen_by)):
-        if os.environ.get("ROS_DISTRO") == "humble":
-            os.environ[_HUMBLE_LOCAL] = "1"
-        else:
-            os.environ[_RANGE] = "LOCALHOST"
-    if (
-        not any(map(os.environ.get, _PROFILES))
-        and not Path("DEFAULT_FASTDDS_PROFILES.xml").exists()
-    ):
-        os.environ[_PROFILES[0]] = str(Path(__file__).with_name("fastdds.xml"))
+        _keep_to_this_machine()
+    is_old = os.environ.get("ROS_DISTRO") in _WITH_OLD_PROFILE
+    own_file = Path("DEFAULT_FASTRTPS_PROFILES.xml" if is_old else "DEFAULT_FASTDDS_PROFILES.xml")
+    if not (os.environ.get(_PROFILE) or os.environ.get(_OLD_PROFILE) or own_file.exists()):
+        os.environ[_OLD_PROFILE if is_old else _PROFILE] = _OUR_PROFILE
+
+
+def wider_reach() -> str | None:
+    """The setting under which other machines may find a private run after all, if there is one."""
+    if "zenoh" in os.environ.get(_MIDDLEWARE, ""):
+        return _MIDDLEWARE
+    settings = [_SERVER] if _is_humble() else [_SERVER, _PEERS]
+    if _has_own_cyclone_settings() and not (_is_humble() and os.environ.get(_HUMBLE_LOCAL) == "1"):
+        settings.append(_CYCLONE)
+    return next(filter(os.environ.get, settings), None)
+
+
+def _keep_to_this_machine() -> None:
+    if not _is_humble():
+        os.environ[_RANGE] = "LOCALHOST"
+    elif not _has_own_cyclone_settings():
+        # Those may select the loopback interface too, and Cyclone DDS refuses to have it twice.
+        os.environ[_HUMBLE_LOCAL] = "1"
+        if _is_cyclone():
+            os.environ[_CYCLONE] = _MORE_CYCLONE_PROCESSES
+
+
+def _is_humble() -> bool:
+    return os.environ.get("ROS_DISTRO") == "humble"
+
+
+def _is_cyclone() -> bool:
+    return "cyclonedds" in os.environ.get(_MIDDLEWARE, "")
+
+
+def _has_own_cyclone_settings() -> bool:
+    return _is_cyclone() and os.environ.get(_CYCLONE, "") not in ("", _MORE_CYCLONE_PROCESSES)
 
 
 @contextmanager

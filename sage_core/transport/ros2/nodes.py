@@ -94,7 +94,18 @@ def new_node(namespace: str, name: str, context: Context) -> Node:
         # Nothing spins these nodes, and a service that never answers hangs its caller.
         start_parameter_services=False,
         parameter_overrides=[Parameter("start_type_description_service", value=False)],
+        automatically_declare_parameters_from_overrides=True,
     )
+
+
+def take_given_parameters(node: Node) -> dict[str, Any]:
+    """The Parameters that --ros-args gave this node. They are left undeclared, for its owner."""
+    given = node.get_parameters_by_prefix("")
+    for name in ("use_sim_time", "start_type_description_service"):
+        given.pop(name, None)
+    for name in given:
+        node.undeclare_parameter(name)
+    return given
 
 
 def new_context(arguments: list[str], logs: bool = False) -> Context:
