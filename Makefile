@@ -7,7 +7,7 @@ unexport PYTHONDONTWRITEBYTECODE
 SOURCED_ROS := $(shell $(PYTHON) -c "import rclpy" 2>/dev/null && echo yes)
 ROS_EXTRA := $(if $(SOURCED_ROS),,ros2,)
 
-.PHONY: demo test test-gazebo test-install lint bench soak figure2 schemas
+.PHONY: demo test test-crashes test-gazebo test-install lint bench soak figure2 schemas
 
 demo: .venv/.base
 	$(BIN)/sage-sim run demo --dashboard 0
@@ -17,6 +17,9 @@ test: .venv/.test
 
 test-gazebo: .venv/.test .gazebo/bin/python
 	$(BIN)/pytest -n 2 -m gazebo tests/gazebo
+
+test-crashes: .venv/.test
+	$(BIN)/python -m tests.crashes --cases 200
 
 test-install:
 	PYTHON=$(PYTHON) .ci/install-check

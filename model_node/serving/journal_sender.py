@@ -39,7 +39,7 @@ class JournalSender:
         if self._stale_receipts < _STALE_RECEIPTS or self._now() < self._resend_at:
             return False
         self._note_progress()
-        for journal in self.unconfirmed:
+        for journal in list(self.unconfirmed):
             self._link.send(journal)
         return True
 

@@ -139,3 +139,22 @@ def test_a_new_process_numbers_its_requests_afresh(seated):
     agent.session.connect("another")
     assert agent.session.accept(1) and not agent.session.actions.pending
     assert agent.session.health().joins == 2
+
+
+def test_ticks_that_fell_due_while_the_model_was_stopped_are_late_and_never_run(seated):
+    agent = seated()
+    agent.time.sleep(13.03)
+    agent.runner.notice_stall()
+    pacer, event = agent.runner.pacer, agent.runner.simulation.journal[-1]
+    assert (pacer.lateness.late, pacer.lateness.held_rate, event.kind) == (650, False, "stalled")
+    assert pacer.deadline == pytest.approx(pacer.now()) and agent.session.silence() == 0
+
+
+def test_an_agent_is_not_charged_for_time_in_which_the_model_did_not_run(seated):
+    agent = seated("charged")
+    agent.time.sleep(0.05)
+    agent.runner.notice_stall()
+    agent.time.sleep(13)
+    agent.runner.notice_stall()
+    agent.act(4, thought=13.05)
+    assert [seen.tick for seen in agent.tick(5)] == [3]

@@ -294,6 +294,14 @@ def test_the_hubs_last_message_survives_close(network):
     assert link.receive(PATIENCE) == agents.Over("done")
 
 
+@on_both_planes
+def test_a_silent_hub_is_present_until_it_closes(network, plane):
+    hub, link, _ = network.pair(plane)
+    assert link.receive(0.01) is None and until(link.hub_is_present)
+    hub.close()
+    until(lambda: link.receive(0.01) is None and not link.hub_is_present())
+
+
 def test_a_stranger_is_gone(network):
     assert network.hub(AGENTS).send(b"nobody", agents.Alive()) is Delivery.GONE
 
