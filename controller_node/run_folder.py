@@ -71,6 +71,8 @@ def remove_live_files(folder: Path) -> None:
 def recover(folder: Path) -> None:
     """Complete the summary of a run whose processes all died at once. Any other is left alone."""
     with suppress(OSError, ValueError):
+        if '"trouble"' not in (folder / SUMMARY).read_text(encoding="utf-8"):
+            return  # What version 0.1.0 stored stays as it is.
         summary = read_summary(folder)
         if summary.status == "running" and not any(map(_is_alive, summary.pids.values())):
             remove_live_files(folder)

@@ -35,13 +35,13 @@ def episode_cells(end: EpisodeEnd) -> dict[str, Any]:
     cells = {
         "episode": end.episode,
         "agent": cell(end.agent),
-        "return": end.score,
+        "return": float(end.score),
         "ticks": end.ticks,
         "decisions": end.decisions,
         "terminated": int(end.terminated),
         "end_tick": end.tick,
         "end_time": round(end.time, 9),
-        "energy": end.energy,
+        "energy": float(end.energy),
         "phase": end.phase,
         "variant": end.variant,
         "cut": end.cut,
@@ -49,7 +49,7 @@ def episode_cells(end: EpisodeEnd) -> dict[str, Any]:
         "dropped": end.dropped,
     }
     for goal, reached in end.goals.items():
-        cells[_GOAL + goal] = reached
+        cells[_GOAL + goal] = float(reached)
     return cells
 
 

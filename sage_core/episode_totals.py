@@ -71,7 +71,7 @@ class EpisodeTotals:
 def match_rows(summary: Summary, folder: Path) -> None:
     """Count again from the rows on disk, unless the summary ends where they do."""
     path, totals = folder / EPISODES_FILE, EpisodeTotals()
-    with suppress(OSError):
+    with suppress(OSError, ValueError, KeyError, TypeError):  # Somebody has changed the file.
         if count_episodes(path) != summary.episodes:
             for end in read_episodes(path, summary.agents):
                 totals.add(end)

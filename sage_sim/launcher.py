@@ -24,7 +24,7 @@ from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
 from sage_core.summary import EventSummary, Summary
 from sage_sim.addresses import Addresses
-from sage_sim.output import output_was_lost
+from sage_sim.output import output_was_lost, survive_closed_output
 from sage_sim.ros_arguments import ros_tail
 
 if TYPE_CHECKING:
@@ -94,6 +94,7 @@ def run_as_threads(
 
     stop_signal = StopSignal().watch_signals()
 
+    survive_closed_output()
     folder = folder.resolve()  # An agent may change the working folder.
 
     def show(address: str) -> None:

@@ -144,3 +144,14 @@ def test_a_cut_episode_and_refused_actions_are_shown_beside_the_score(tmp_path):
         1,
         3,
     )
+
+
+@heavy
+@pytest.mark.parametrize("victim", ["model", "controller"])
+def test_ctrl_c_ends_a_run_whose_node_is_stopped(live, victim):
+    started = live("task: cartpole\nclock: {speed: 5}")
+    started.wait_for_ticks(100)
+    started.node(victim).suspend()
+    assert started.interrupt() == 0
+    assert started.summary["status"] == "interrupted"
+    assert started.summary["episodes"] == len(episodes(started.folder))
