@@ -68,6 +68,7 @@ def test_a_dimensions_lines_change_what_the_agent_meets(tmp_path, language, text
     assert met(sage_sim.make(file)) != met(sage_sim.make("cartpole"))
 
 
+@pytest.mark.heavy
 def test_the_tutorial_can_be_followed(tmp_path):
     commands = []
     for language, tag, text in blocks(ROOT / "docs" / "tutorial.md"):

@@ -128,6 +128,7 @@ def test_a_released_profile_is_shown_and_serves_as_a_baseline(results):
     )
 
 
+@pytest.mark.heavy
 def test_a_released_transfer_resumes_to_the_same_orders(results):
     tasks = ["boat.yaml", "{name: boat.yaml, params: {drag: 1}}"]
     flags = ["--episodes", 20, "--seeds", 1, "--out", "transfer", "-j", 1, "--json"]
@@ -139,6 +140,7 @@ def test_a_released_transfer_resumes_to_the_same_orders(results):
         assert old.items() <= new.items()
 
 
+@pytest.mark.heavy
 def test_a_released_anytime_result_has_no_key_that_is_gone_today(results):
     flags = ["--exercises", 2, "--think", "50ms", "--first", "1s", "--out", "again"]
     done = sage("anytime", "follower", *flags, cwd=results)

@@ -35,6 +35,7 @@ def test_the_javascript_agent_balances_the_pole_through_a_keyed_connection(tmp_p
 
 
 @pytest.mark.timeout(6 * PATIENCE)  # PPO can take minutes when the cores are shared
+@pytest.mark.heavy
 def test_ppo_learns_as_a_remote_learner(serve):
     needs(importlib.util.find_spec("stable_baselines3"), "pip install stable-baselines3")
     world = serve((EXAMPLES / "remote.yaml").read_text(), "tcp://0.0.0.0:0")
@@ -52,6 +53,7 @@ def test_ppo_learns_as_a_remote_learner(serve):
     assert sum(returns[-30:]) > 1.5 * sum(returns[:30])
 
 
+@pytest.mark.heavy
 def test_the_teacher_saves_a_random_student_and_then_shortens_the_pole(tmp_path):
     summary = run_example("teacher.yaml", tmp_path)
     assert summary["mean_return"] > 400

@@ -128,6 +128,7 @@ def test_a_learner_that_is_silent_beyond_its_timeout_is_told_so(serve):
             env.latest()
 
 
+@pytest.mark.heavy
 def test_a_learner_whose_world_is_killed_gets_an_error(live, later):
     run = live("task: cartpole\nagents: [{name: a, external: true}, {name: b, external: true}]")
     waiting, polling = (agent_sdk.connect(run.address, name, 120) for name in "ab")

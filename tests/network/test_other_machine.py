@@ -57,6 +57,7 @@ def hosts(tmp_path_factory):
         yield near, far
 
 
+@pytest.mark.heavy
 def test_a_distant_learner_learns_is_killed_and_rejoins(hosts, live, monkeypatch):
     near, far = hosts
     with monkeypatch.context() as patch:

@@ -49,6 +49,7 @@ def test_where_nodes_never_meet_auto_takes_zeromq_and_the_doctor_agrees(run, mon
     assert not doctor["present"] and "did not find each other" in doctor["remedy"]
 
 
+@pytest.mark.heavy
 def test_a_private_run_that_others_may_reach_says_so(run, monkeypatch):
     monkeypatch.setenv("ROS_STATIC_PEERS", "127.0.0.1")
     done = run()

@@ -51,6 +51,7 @@ def test_one_experiment_started_backwards_with_a_parameter_file(tmp_path, name):
     assert "fired: set gravity" in printed
 
 
+@pytest.mark.heavy
 def test_a_world_with_an_outside_agent(tmp_path, name):
     launch("outside_agent.launch.py", tmp_path, name)
     assert [float(row["return"]) for row in episodes(tmp_path / "out")] == [100]
@@ -58,6 +59,7 @@ def test_a_world_with_an_outside_agent(tmp_path, name):
     assert agent["external"] and not agent["use"]
 
 
+@pytest.mark.heavy
 def test_two_worlds_side_by_side(tmp_path, name):
     launch("two_worlds.launch.py", tmp_path, name)
     assert [ticks(tmp_path / "out" / side) for side in ("left", "right")] == [100, 100]

@@ -79,6 +79,7 @@ def test_a_plain_node_plays_injects_and_follows_the_clock(live, probe, name, tmp
     assert float(episodes(run.folder)[0]["return"]) == by_name(last)["return"]
 
 
+@pytest.mark.heavy
 def test_parameters_services_diagnostics_and_markers(live, probe, name, tmp_path):
     from diagnostic_msgs.msg import DiagnosticArray
     from ros2.probe import LATCHED, by_name, seconds
@@ -133,6 +134,7 @@ def test_parameters_services_diagnostics_and_markers(live, probe, name, tmp_path
     assert verified.returncode == 0
 
 
+@pytest.mark.heavy
 def test_the_example_agent_balances_the_pole(live, name):
     run = live(
         "{task: cartpole, clock: lockstep, agents: [{external: true}], stop: {ticks: 510}}",
@@ -145,6 +147,7 @@ def test_the_example_agent_balances_the_pole(live, name):
     assert [float(row["return"]) for row in episodes(run.folder)] == [500, 10]
 
 
+@pytest.mark.heavy
 def test_the_strict_form_keeps_agents_off_ros_and_a_private_run_off_the_global_clock(live, probe):
     run = live(
         "{task: cartpole, clock: lockstep, agents: [{external: true}], stop: {ticks: 1}}",

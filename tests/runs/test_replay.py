@@ -72,6 +72,7 @@ def rewritten(folder, target, change):
 
 
 @pytest.mark.parametrize("transport", ["zmq", pytest.param("ros2", marks=pytest.mark.ros2)])
+@pytest.mark.heavy
 def test_a_real_time_run_with_live_injections_verifies(tmp_path, live, transport):
     agent = write(tmp_path / "irregular.py", IRREGULAR)
     channels = ("observation", "action", "dynamics")

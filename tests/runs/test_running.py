@@ -57,6 +57,7 @@ def test_another_seed_gives_other_episodes(tmp_path):
     assert run_trial(setup).episodes != run_trial(setup.changed(seed=4)).episodes
 
 
+@pytest.mark.heavy
 def test_a_slow_agent_slows_nothing_and_loses_nothing(tmp_path, live):
     task = write(tmp_path / "t.yaml", COUNTER)
     started = live(f"task: {task}\nagents: {{external: true, think: 50 ms}}\nstop: {{episodes: 3}}")
@@ -94,6 +95,7 @@ def test_the_world_goes_on_while_the_agent_does_nothing(tmp_path, live):
     assert started.summary["idle_ticks"] > 0
 
 
+@pytest.mark.heavy
 def test_automatic_episodes_lose_no_reward(tmp_path, live):
     task = write(tmp_path / "t.yaml", COUNTER)
     text = f"task: {task}\nclock: {{reset: automatic}}\nagents: {{external: true}}"
@@ -126,6 +128,7 @@ def test_the_non_blocking_calls_work_by_name(tmp_path, live):
 
 
 @pytest.mark.filterwarnings("ignore:an action was refused")
+@pytest.mark.heavy
 def test_bad_actions_are_refused_and_counted(live):
     started = live("task: cartpole\nclock: lockstep\nagents: {external: true}\nstop: {ticks: 4}")
     env = agent_sdk.connect(started.address, timeout=120)
@@ -137,6 +140,7 @@ def test_bad_actions_are_refused_and_counted(live):
     assert started.wait() == 0 and started.summary["agents"]["agent"]["refused"] == 3
 
 
+@pytest.mark.heavy
 def test_an_agent_negotiates_its_timeout_and_is_held_to_it(live):
     text = "task: cartpole\nclock: lockstep\nagents: {external: true}\n"
     started = live(text + "timeout: {default: 60 s, max: 2 min}")
@@ -147,6 +151,7 @@ def test_an_agent_negotiates_its_timeout_and_is_held_to_it(live):
         env.reset()
 
 
+@pytest.mark.heavy
 def test_a_program_is_an_agent_and_its_children_end_with_the_run(tmp_path):
     program = """
         import subprocess, sys, agent_sdk
@@ -194,6 +199,7 @@ def test_an_agents_exception_is_shown_as_its_own(tmp_path, transport):
     assert list(tmp_path.glob("runs/*/returns.png"))
 
 
+@pytest.mark.heavy
 def test_an_agent_left_busy_in_native_code_does_not_spoil_the_exit(tmp_path):
     agent = """
         import numpy, scipy.fft
@@ -225,6 +231,7 @@ def test_a_killed_view_does_not_stop_the_world(live):
 
 
 @pytest.mark.parametrize("victim", ["ctrl-c", "model", "controller", "agent", "supervisor"])
+@pytest.mark.heavy
 def test_a_death_leaves_no_process_and_keeps_what_was_finished(live, victim):
     started = live("task: cartpole\nclock: {speed: 5}\nstop: {episodes: 100000}")
     started.wait_for_ticks(600)
@@ -246,6 +253,7 @@ def test_a_death_leaves_no_process_and_keeps_what_was_finished(live, victim):
     assert replayed["verified"] and replayed["ticks"] >= 600 - 250
 
 
+@pytest.mark.heavy
 def test_a_full_disk_fails_the_run_and_keeps_what_was_written(tmp_path):
     # A limit on file size fails a write in the middle, as a full disk does.
     launcher = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300_000,) * 2)\n"
@@ -277,6 +285,7 @@ def test_ctrl_c_fails_a_run_that_only_its_test_episodes_would_end(live):
     assert started.interrupt() == 1 and "no stop" not in started.output
 
 
+@pytest.mark.heavy
 def test_an_agent_that_spins_in_its_last_act_has_still_finished(tmp_path):
     program = """
         import atexit

@@ -73,6 +73,7 @@ def write_project(folder, signals):
     return study
 
 
+@pytest.mark.heavy
 def test_one_process_two_and_a_cluster_that_loses_a_worker_agree(cluster, tmp_path):
     workers = {worker.pid: worker for worker in (cluster.add_worker(), cluster.add_worker())}
     study, notes, gate = (
@@ -134,6 +135,7 @@ def own(env, sent):
     assert "unsent.txt, which the cluster was not sent" in run()[1]
 
 
+@pytest.mark.heavy
 def test_losing_the_scheduler_stops_the_batch_with_a_message(cluster, tmp_path):
     study = write_study(tmp_path, "task: cartpole\nstop: {episodes: 1}\nagents: [random]")
     out = tmp_path / "out"
@@ -146,6 +148,7 @@ def test_losing_the_scheduler_stops_the_batch_with_a_message(cluster, tmp_path):
     assert "Traceback" not in errors
 
 
+@pytest.mark.heavy
 def test_transfer_says_that_it_waits_and_runs_once_a_worker_joins(cluster, tmp_path):
     flags = ("--episodes", 20, "--seeds", 1, "--out", tmp_path / "out", "--json")
     words = ("transfer", "random", "cartpole", "led-match", "--scheduler", cluster.address)

@@ -72,6 +72,7 @@ def test_thin_data_is_refused(passed, asked, cause):
         fit(passed, asked)
 
 
+@pytest.mark.heavy
 def test_a_study_is_fitted_and_w_stands_beside_v(tmp_path):
     task = """
         max_steps: 1

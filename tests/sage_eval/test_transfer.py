@@ -52,6 +52,7 @@ def test_a_like_task_transfers_and_is_not_forgotten(tmp_path):
     assert "Earlier tasks help" in found["summary"][0]
 
 
+@pytest.mark.heavy
 def test_an_opposite_task_is_forgotten(tmp_path):
     found = transfer(tmp_path, "right: 1", "--seeds", 3)
     assert found["forgetting"]["value"] == pytest.approx(3.1 / 2, rel=0.15)
@@ -59,6 +60,7 @@ def test_an_opposite_task_is_forgotten(tmp_path):
     assert len(found["orders"]) == 4 and (tmp_path / "out" / "transfer.png").exists()
 
 
+@pytest.mark.heavy
 def test_the_report_shows_where_a_crashing_agent_raised(tmp_path):
     write(tmp_path / "keys.yaml", TASK), write(tmp_path / "bad.py", "def play(env):\n    1 / 0")
     flags = ("--episodes", 20, "--seeds", 1, "-j", 1, "--out", "out")

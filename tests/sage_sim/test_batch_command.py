@@ -81,6 +81,7 @@ def test_a_changed_agent_is_noticed_and_its_old_results_are_kept_apart(resumable
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
+@pytest.mark.heavy
 def test_killing_the_batch_loses_only_the_trial_in_flight(finished, tmp_path, number):
     study, out = write_study(tmp_path, STUDY.format(tmp_path)), tmp_path / "out"
     with start_sage_sim("batch", study, "--out", out, "--workers", 1) as batch:

@@ -56,6 +56,7 @@ def test_generate_overwrites_nothing_and_writes_nothing_for_bad_input(tmp_path):
     assert list(tmp_path.iterdir()) == [kept] and kept.read_text() == "mine"
 
 
+@pytest.mark.heavy
 def test_reproduce_gives_the_same_figures_on_any_number_of_workers():
     spread = python("-m", "sage_sim", "reproduce", "led", "--quick", "--json", "-j", "2")
     assert spread.returncode == 0, spread.stderr

@@ -99,6 +99,7 @@ def test_the_agent_seed_is_what_varies_a_learner(run, cartpole, agent):
     assert actions(1) == actions(1) != actions(2)
 
 
+@pytest.mark.heavy
 def test_ona_learns_repeats_itself_and_leaves_no_process(run, cartpole):
     pytest.importorskip("ona")
     first, again = (run("ona", cartpole(), 8, goal=UPRIGHT) for _ in range(2))

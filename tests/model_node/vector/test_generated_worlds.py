@@ -109,6 +109,7 @@ def test_numpy_worlds_equal_single_ones(seed, experiment, twins):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.heavy
 def test_numba_worlds_equal_single_ones(seed, experiment, twins):
     pytest.importorskip("numba")
     check(seed, "numba", experiment, twins)

@@ -36,6 +36,7 @@ def test_every_study_file_is_valid_and_judged():
         assert load_study(path).manifest.arms
 
 
+@pytest.mark.heavy
 def test_the_command_draws_every_panel_and_resumes(short_studies, tmp_path):
     pytest.importorskip("ona")
     out = tmp_path / "out"
@@ -52,6 +53,7 @@ def test_the_command_draws_every_panel_and_resumes(short_studies, tmp_path):
     assert read_returns(out / "b-hidden").seeds == 2
 
 
+@pytest.mark.heavy
 def test_a_failed_trial_gives_no_verdict(short_studies, tmp_path):
     study = short_studies / "b-hidden.yaml"
     (short_studies / "broken.py").write_text("def train(env):\n    env.reset()\n    1 / 0\n")
@@ -65,6 +67,7 @@ def test_a_failed_trial_gives_no_verdict(short_studies, tmp_path):
 @pytest.mark.parametrize(
     "options", [("--panels", "z"), ("--seeds", "e=0"), ("--panels", "a", "--studies", "nowhere")]
 )
+@pytest.mark.heavy
 def test_bad_input_exits_2_without_a_traceback(tmp_path, options):
     done = figure2("--out", tmp_path, *options)
     assert done.returncode == 2

@@ -19,6 +19,7 @@ def test_the_led_values_are_the_thesiss():
     assert len(found) == 6 and all(row.agrees for row in found.values())
 
 
+@pytest.mark.heavy
 def test_random_hunters_take_the_thesiss_time_and_learners_less():
     found = rows("hunter-prey")
     for row in (found["1/1, random"], found["1/2, random"]):
@@ -54,6 +55,7 @@ def test_the_patient_tossers_gain_is_what_counting_every_sequence_gives():
     assert coin.outcome(coin.CoinGame("counted", 10, -1, 2000)).diminishing.holds(exact)
 
 
+@pytest.mark.heavy
 def test_the_atari_baselines_on_asterix():
     pytest.importorskip("ale_py")
     asterix = atari.GAMES[0]

@@ -29,6 +29,7 @@ def inject(page, entry):
     page.get_by_role("button", name="Inject").click()
 
 
+@pytest.mark.heavy
 def test_a_live_run_is_watched_steered_and_recorded(run, visit):
     served = run(BALANCED)
     page = visit(served.url)
@@ -124,6 +125,7 @@ def test_a_person_plays_by_keyboard_sees_only_their_senses_and_is_scored(run, vi
 
 
 @pytest.mark.parametrize("transport", ["zmq", pytest.param("ros2", marks=pytest.mark.ros2)])
+@pytest.mark.heavy
 def test_in_real_time_a_held_key_acts_and_springs_back(run, visit, tmp_path, transport):
     (tmp_path / "slide.yaml").write_text("""
         variables:
@@ -150,6 +152,7 @@ def test_in_real_time_a_held_key_acts_and_springs_back(run, visit, tmp_path, tra
     expect(rival.locator("#game")).to_have_attribute("data-state", "ready")
 
 
+@pytest.mark.heavy
 def test_a_recording_is_scrubbed_back_and_forth(run, launch, visit):
     recorder = run(
         """
@@ -181,6 +184,7 @@ def test_a_recording_is_scrubbed_back_and_forth(run, launch, visit):
     expect(moment).not_to_contain_text("episode 0 ")
 
 
+@pytest.mark.heavy
 def test_names_stay_text_on_a_phone_and_a_dead_run_looks_dead(run, launch, visit, tmp_path):
     task = {
         "name": MARKUP,

@@ -79,6 +79,7 @@ def test_beyond_loopback_a_token_is_made_and_needed(monkeypatch):
         finish(access.admit(request, None))
 
 
+@pytest.mark.heavy
 def test_a_token_opens_everything_and_a_players_token_only_the_play_page(run, visit):
     served = run("task: cartpole", env={TOKEN_VARIABLE: "open sesame"})
     site = served.url.partition("?")[0]
@@ -94,6 +95,7 @@ def test_a_token_opens_everything_and_a_players_token_only_the_play_page(run, vi
     assert page.url == site
 
 
+@pytest.mark.heavy
 def test_monitors_read_the_run_while_other_sites_junk_and_a_stalled_page_change_nothing(run):
     served = run("task: cartpole\nagents: [{name: dice, use: random}]")
     url, pause = served.url, '{"type": "setpace", "paused": true}'
