@@ -6,20 +6,26 @@ unexport PYTHONDONTWRITEBYTECODE
 # A sourced ROS 2 brings its own rclpy, which is preferred to the builds on PyPI.
 SOURCED_ROS := $(shell $(PYTHON) -c "import rclpy" 2>/dev/null && echo yes)
 ROS_EXTRA := $(if $(SOURCED_ROS),,ros2,)
+# Many tests wait for other processes, so three workers suit two cores. With worksteal each takes
+# neighbouring tests, and a module's fixtures are seldom made twice.
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-crashes test-gazebo test-install lint bench soak figure2 schemas
+.PHONY: demo test test-heavy test-all test-crashes test-gazebo test-install lint bench soak figure2 schemas
 
 demo: .venv/.base
 	$(BIN)/sage-sim run demo --dashboard 0
 
 test: .venv/.test
-	$(BIN)/pytest -n 3 --dist loadgroup -m "not gazebo"
+	$(PYTEST) -m "not heavy and not gazebo"
+
+test-heavy: .venv/.test-all
+	$(PYTEST) -m "heavy and not gazebo"
+
+test-all: .venv/.test-all
+	$(PYTEST) -m "not gazebo"
 
 test-gazebo: .venv/.test .gazebo/bin/python
-	$(BIN)/pytest -n 2 -m gazebo tests/gazebo
-
-test-crashes: .venv/.test
-	$(BIN)/python -m tests.crashes --cases 200
+	$(BIN)/pytest -n 2 -m gazebo
 
 test-install:
 	PYTHON=$(PYTHON) .ci/install-check
@@ -56,6 +62,10 @@ $(BIN)/python:
 	if command -v npm >/dev/null; then \
 	    npm install --prefix examples/javascript --no-package-lock --no-audit --no-fund --silent; fi
 	touch $@ .venv/.base
+
+.venv/.test-all: .venv/.test
+	$(BIN)/pip install -q --no-compile -e ".[test-all]"
+	touch $@
 
 .gazebo/bin/python:
 	micromamba create -y -q -p $(CURDIR)/.gazebo -c conda-forge gz-sim=10 gz-sim-python=10

@@ -37,7 +37,7 @@ def test_the_javascript_agent_balances_the_pole_through_a_keyed_connection(tmp_p
 @pytest.mark.timeout(6 * PATIENCE)  # PPO can take minutes when the cores are shared
 @pytest.mark.heavy
 def test_ppo_learns_as_a_remote_learner(serve):
-    needs(importlib.util.find_spec("stable_baselines3"), "pip install stable-baselines3")
+    needs(importlib.util.find_spec("stable_baselines3"), "make test-all")
     world = serve((EXAMPLES / "remote.yaml").read_text(), "tcp://0.0.0.0:0")
     learner = subprocess.run(
         [sys.executable, EXAMPLES / "ppo.py", world.address],
