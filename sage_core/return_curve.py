@@ -36,14 +36,18 @@ class ReturnCurve(Struct):
     """One agent's returns, in bounded memory. No episode is skipped, so means and extremes hold.
 
     Each point covers `width` episodes, which doubles as the run grows. `recent` is the last few
-    returns as they were.
+    returns as they were, and `count` and `total` are of them all.
     """
 
     width: int = 1
     points: list[Bucket] = []
     recent: list[float] = []
+    count: int = 0
+    total: float = 0.0
 
     def add(self, episode: int, score: float) -> None:
+        self.count += 1
+        self.total += score
         self.recent.append(score)
         del self.recent[:-RECENT]
         if math.isfinite(score):
@@ -53,6 +57,10 @@ class ReturnCurve(Struct):
             self.width, self.points = thin.width, thin.points
 
     @property
+    def mean(self) -> float:
+        return self.total / self.count
+
+    @property
     def recent_mean(self) -> float:
         return sum(self.recent) / len(self.recent)
 
@@ -60,7 +68,7 @@ class ReturnCurve(Struct):
         """The same curve with no more than this many points, which is at least 1."""
         curve = self
         while len(curve.points) > most_points:
-            wider = ReturnCurve(2 * curve.width, [], list(curve.recent))
+            wider = ReturnCurve(2 * curve.width, [], list(curve.recent), curve.count, curve.total)
             for point in curve.points:
                 wider._append(point)
             curve = wider

@@ -1,70 +1,73 @@
-"""What a view remembers of a run, in bounded memory."""
+"""What every view remembers of a run, in bounded memory."""
 
 from collections import deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from copy import deepcopy
+
+from msgspec.structs import replace
 
 from sage_core.control_messages import Ended, Health, History, Journal
-from sage_core.journal import EpisodeEnd, Event
+from sage_core.journal import Event, Line
+from sage_core.run_scores import RunScores
 from sage_core.summary import Summary
+from sage_core.trouble import Trouble
+from view_node.timeline import Timeline
 
-# The kinds of event that change the world.
-CHANGES = ("fired", "undone", "phase")
-RECENT = 10
-_POINTS_KEPT = 20_000
-_EVENTS_KEPT = 500
-
-
-@dataclass
-class Curve:
-    """One agent's returns. In a long run only every `stride`-th episode is kept."""
-
-    points: list[tuple[int, float]] = field(default_factory=list)
-    recent: deque[float] = field(default_factory=lambda: deque(maxlen=RECENT))
-    stride: int = 1
-
-    def add(self, episode: int, score: float) -> None:
-        self.recent.append(score)
-        if episode % self.stride == 0:
-            self.points.append((episode, score))
-        if len(self.points) > _POINTS_KEPT:
-            self.stride *= 2
-            self.points = [point for point in self.points if point[0] % self.stride == 0]
-
-    @property
-    def recent_mean(self) -> float:
-        return sum(self.recent) / len(self.recent)
+_EVENTS_REMEMBERED = 3000
 
 
 class RunProgress:
+    """A run's header, health, scores and timeline, kept up from the Controller's messages."""
+
     def __init__(self) -> None:
         self.header: History | None = None
         self.health: Health | None = None
         self.summary: Summary | None = None
-        self.curves: dict[str, Curve] = {}
-        self.events: deque[Event] = deque(maxlen=_EVENTS_KEPT)
-        self.interventions: deque[Event] = deque(maxlen=_EVENTS_KEPT)
-        self.episodes = 0
+        self.scores = RunScores()
+        self.timeline = Timeline()
+        # A History repeats events that a view has shown already.
+        self._shown: deque[Event] = deque(maxlen=_EVENTS_REMEMBERED)
+
+    @property
+    def trouble(self) -> Trouble:
+        """The journal's so far, with what only the health or the summary can tell."""
+        summary, latest = self.summary, self.summary or self.health
+        return replace(
+            self.scores.trouble,
+            missed_rates=int(latest is not None and not latest.held_rate),
+            crashes=int(summary is not None and summary.status == "failed"),
+            early_exits=summary.trouble.early_exits if summary else 0,
+        )
 
     def take(self, message: object) -> list[Event]:
         """Returns the events that are new in this message."""
+        if isinstance(message, Journal):
+            return self.read(message.lines)
+        if isinstance(message, History):
+            return self._restart(message)
         if isinstance(message, Health):
             self.health = message
         elif isinstance(message, Ended):
             self.summary = message.summary
-        if not isinstance(message, History | Journal):
-            return []
-        seen = set(self.events) if isinstance(message, History) else set()
-        if isinstance(message, History):
-            self.header, self.curves = message, {}
-            self.events.clear()
-            self.interventions.clear()
-        events = [
-            line for line in message.lines if isinstance(line, Event) and line.kind != "taught"
-        ]
-        self.events += events
-        self.interventions += [e for e in events if e.kind in CHANGES]
-        for line in message.lines:
-            if isinstance(line, EpisodeEnd):
-                self.curves.setdefault(line.agent, Curve()).add(line.episode, line.score)
-                self.episodes = line.episode + 1
-        return [event for event in events if event not in seen]
+        return []
+
+    def read(self, lines: Sequence[Line]) -> list[Event]:
+        events = []
+        for line in lines:
+            self.scores.count(line)
+            event = self.timeline.read(line)
+            if event and event.kind != "taught":
+                events.append(event)
+        self._shown += events
+        return events
+
+    def _restart(self, history: History) -> list[Event]:
+        shown = set(self._shown)
+        self._shown.clear()
+        self.header = replace(history, lines=[], scores=None)
+        self.scores, self.timeline = RunScores(), Timeline()
+        events = self.read(history.lines)
+        if history.scores is not None:
+            # The terminal and the dashboard are handed the same message.
+            self.scores = deepcopy(history.scores)
+        return [event for event in events if event not in shown]

@@ -11,17 +11,19 @@ from rich.text import Text
 
 from sage_core.errors import printable
 from sage_core.journal import Event
-from view_node.progress import RECENT, Curve, RunProgress
+from sage_core.return_curve import RECENT, ReturnCurve
+from view_node.progress import RunProgress
 
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _EVENTS_SHOWN = 6
 _LIVE_SECONDS, _PLAIN_SECONDS = 0.25, 2.0
-_STYLES = {"fired": "bold yellow", "undone": "cyan", "refused": "red", "fault": "red"}
+_STYLES = {"fired": "bold yellow", "undone": "cyan", "no effect": "yellow"}
+_STYLES |= dict.fromkeys(("refused", "fault"), "red")
 
 
-def _event_line(event: Event) -> str:
+def _event_line(event: Event, times: int = 1) -> str:
     who = f"{event.agent} " if event.agent else ""
-    text = event.text.partition("\n")[0]
+    text = event.text.partition("\n")[0] + (f", {times} times" if times > 1 else "")
     return printable(f"episode {event.episode}, tick {event.tick}: {who}{event.kind}: {text}")
 
 
@@ -33,25 +35,30 @@ def _status(progress: RunProgress) -> str:
     rate = f"{health.tick_rate:,.0f} ticks/s"
     rate += f" (target {health.target_rate:,.0f})" if health.target_rate else ""
     rate = rate if health.state == "running" else health.state
-    return f"episode {progress.episodes}{goal}   tick {health.ticks:,}   {rate}"
+    return f"episode {progress.scores.episodes}{goal}   tick {health.ticks:,}   {rate}"
+
+
+def _trouble(progress: RunProgress) -> str:
+    return f"Trouble: {'; '.join(progress.trouble.phrases())}"
 
 
 class PlainLines:
     """The display for a pipe or a log: each event, and the status every few seconds."""
 
-    def __init__(self, console: Console) -> None:
-        self._file = console.file
+    def __init__(self, console: Console, seconds: float = _PLAIN_SECONDS) -> None:
+        self._file, self._seconds = console.file, seconds
         self._printed_at = time.monotonic()
 
     def show(self, progress: RunProgress, events: Sequence[Event]) -> None:
         lines = [_event_line(event) for event in events]
-        if progress.summary or time.monotonic() - self._printed_at > _PLAIN_SECONDS:
+        if progress.summary or time.monotonic() - self._printed_at >= self._seconds:
             self._printed_at = time.monotonic()
             returns = (
                 f"   {name}: return {curve.recent[-1]:.4g}, recent mean {curve.recent_mean:.4g}"
-                for name, curve in progress.curves.items()
+                for name, curve in progress.scores.curves.items()
             )
-            lines.append(printable(_status(progress) + "".join(returns)))
+            trouble = f"   {_trouble(progress)}" if progress.trouble else ""
+            lines.append(printable(_status(progress) + "".join(returns) + trouble))
         if lines:
             print("\n".join(lines), file=self._file, flush=True)
 
@@ -84,28 +91,31 @@ class LivePanel:
         table.add_column(f"mean of {RECENT}", justify="right")
         table.add_column("all episodes", no_wrap=True)
         width = max(8, self._live.console.width - 44)
-        marked = {event.episode for event in progress.interventions}
-        for name, curve in progress.curves.items():
+        marked = progress.timeline.changed_episodes()
+        for name, curve in progress.scores.curves.items():
             last, mean = f"{curve.recent[-1]:.4g}", f"{curve.recent_mean:.4g}"
             table.add_row(Text(printable(name)), last, mean, _sparkline(curve, width, marked))
-        events = [
-            Text(_event_line(e), _STYLES.get(e.kind, "dim"), no_wrap=True, overflow="ellipsis")
-            for e in list(progress.events)[-_EVENTS_SHOWN:]
-        ]
+        parts: list[Text | Table] = [Text(_status(progress), "bold"), Text(), table]
+        if progress.trouble:
+            parts.append(Text(_trouble(progress), "red"))
+        parts.append(Text())
+        logged = [each for each in progress.timeline.events() if each.event.kind != "taught"]
+        for each in logged[-_EVENTS_SHOWN:]:
+            line, style = _event_line(each.event, each.times), _STYLES.get(each.event.kind, "dim")
+            parts.append(Text(line, style, no_wrap=True, overflow="ellipsis"))
         title = Text(printable(f"{progress.header.task}, {progress.header.clock}"))
-        return Panel(Group(Text(_status(progress), "bold"), "", table, "", *events), title=title)
+        return Panel(Group(*parts), title=title)
 
 
-def _sparkline(curve: Curve, width: int, marked: set[int]) -> Text:
+def _sparkline(curve: ReturnCurve, width: int, marked: list[int]) -> Text:
     """Columns in which an intervention fell are yellow."""
-    size = -(-len(curve.points) // width)
-    groups = [curve.points[start : start + size] for start in range(0, len(curve.points), size)]
-    means = [sum(score for _, score in group) / len(group) for group in groups]
-    low, high = min(0.0, *means), max(means)
+    points = curve.thinned(width).points
+    means = [point.mean for point in points]
+    low, high = min([0.0, *means]), max(means, default=0.0)
     line = Text()
-    for group, mean in zip(groups, means, strict=True):
-        level = (mean - low) / (high - low) if high > low else 0.0
-        hit = any(group[0][0] <= episode <= group[-1][0] for episode in marked)
+    for point in points:
+        level = (point.mean - low) / (high - low) if high > low else 0.0
+        hit = any(point.first <= episode <= point.last for episode in marked)
         line.append(_BLOCKS[round(level * (len(_BLOCKS) - 1))], "yellow" if hit else "blue")
     return line
 

@@ -53,7 +53,11 @@ def scene(space: Space, senses: Mapping[str, str], neutral: Random | None) -> di
         return picture
     looks = [(text, "ink") for text in shuffled(neutral, _NEUTRAL_SYMBOLS)[: len(senses)]]
     players = view | {"shapes": [*ground, agent, *symbols(looks)]}
-    return picture | {"seats": {"any": players}, "show_score": False}
+    goal = (
+        "You are the blue ring, and each key takes you along the arrow with its label. "
+        "Find out which moves are rewarded."
+    )
+    return picture | {"seats": {"any": players}, "show_score": False, "goal": goal}
 
 
 def _arrows(space: Space, radius: float) -> Shapes:

@@ -1,12 +1,13 @@
 import io
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from sage_core.control_messages import Health, History, Journal
 from sage_core.journal import EpisodeEnd, Event
 from view_node import learning_curve
 from view_node.progress import RunProgress
-from view_node.terminal import LivePanel
+from view_node.terminal import LivePanel, PlainLines
 
 NAME = "[red]$\\x$"
 
@@ -35,6 +36,36 @@ def test_the_plot_marks_interventions_with_names_as_text(tmp_path):
     assert "invert" in (drawn := (tmp_path / "plot.svg").read_text()) and NAME in drawn
 
 
-def test_a_long_run_is_thinned_evenly():
-    points = watched(100_000).curves[NAME].points
-    assert len(points) <= 20_000 and points[0][0] == 0 and points[-1][0] > 99_900
+def test_trouble_stands_beside_the_returns_and_a_cut_episode_is_in_no_mean(tmp_path):
+    progress = watched(20)
+    stump = EpisodeEnd(20, 0.0, 20, NAME, -999.0, 1, 1, False, cut="stop", refused=21)
+    progress.take(Journal(0.0, [stump]))
+    progress.take(replace(progress.health, held_rate=False))
+    panel, lines = io.StringIO(), io.StringIO()
+    display = LivePanel(Console(file=panel, force_terminal=True, width=200, color_system=None))
+    display.show(progress, [])
+    display.close()
+    PlainLines(Console(file=lines), seconds=0).show(progress, [])
+    learning_curve.plot(progress, tmp_path / "plot.svg")
+    phrases = ("21 actions refused (50%)", "1 episode cut short", "missed the real-time rate")
+    for shown in (panel.getvalue(), lines.getvalue(), (tmp_path / "plot.svg").read_text()):
+        assert all(phrase in shown for phrase in phrases)
+    assert "14.5" in panel.getvalue() and "recent mean 14.5" in lines.getvalue()
+    assert progress.scores.curves[NAME].points[-1].last == 19
+
+
+def test_a_run_with_no_whole_episode_is_plotted(tmp_path):
+    progress = watched(0)
+    progress.take(Journal(0.0, [EpisodeEnd(9, 0.0, 0, NAME, 9.0, 9, 9, False, cut="stop")]))
+    learning_curve.plot(progress, tmp_path / "plot.svg")
+    assert "No whole episode" in (tmp_path / "plot.svg").read_text()
+
+
+def test_a_view_that_comes_late_takes_the_scores_of_the_whole_run():
+    whole, late = watched(5000).scores, RunProgress()
+    last = EpisodeEnd(4999, 0.0, 4999, NAME, 4999.0, 1, 1, True)
+    late.take(History("pole", "realtime", "", "", {}, [last], whole))
+    curve = late.scores.curves[NAME]
+    assert (curve.count, curve.mean, curve.recent_mean) == (5000, 2499.5, 4994.5)
+    late.take(Journal(0.0, [replace(last, episode=5000)]))
+    assert (late.scores.episodes, whole.episodes) == (5001, 5000)

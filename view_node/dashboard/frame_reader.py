@@ -69,6 +69,20 @@ class FrameReader:
         actuators = self.layout.seats[seat].spec.actuators
         return [each.name for each in actuators if each.name in self._actuators]
 
+    def sent(self, frame: Frame) -> dict[str, float]:
+        """The actions in force, as the agents gave them."""
+        return dict(zip(self._actuators, frame.sent, strict=False))
+
+    def carried(self, channel: str) -> list[str]:
+        """The variables that noise on this channel can reach."""
+        if channel == "action":
+            return list(self._actuators)
+        if channel == "dynamics":
+            variables = self.layout.variables
+            return [v.name for v in variables if v.kind == "state" and not v.engine_owned]
+        sensed = (name for seat in range(len(self._slots)) for name in self.senses(seat))
+        return list(dict.fromkeys(sensed))
+
     def default_lanes(self, seat: int) -> list[str]:
         """The seat's senses, then hidden state if there is room; the newest variable; actions."""
         if seat not in self._lanes:
@@ -125,6 +139,7 @@ class FrameReader:
                 }
                 for seat, each in enumerate(layout.seats)
             ],
+            "dynamics": self.carried("dynamics"),
             "locked": layout.locked,
             "inverted": layout.inverted,
             "scene": drawing and {"view": drawing.view, "rules": drawing.rules()},

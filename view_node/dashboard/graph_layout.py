@@ -1,7 +1,7 @@
 """The causal graph, laid out in layers from the actions down to the reward."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from graphlib import TopologicalSorter
 from itertools import pairwise
 from statistics import fmean
@@ -14,7 +14,10 @@ from view_node.causal_graph import REWARD, TERMINATE, variable_of
 MAX_NODES = 48
 MAX_EDGES = 200
 _SWEEPS = 6
-_NODE_PADDING, _LETTER, _LONGEST_LABEL, _GAP, _PITCH = 20, 6.8, 18, 15, 44
+# In pixels. No row is much wider than a phone's screen.
+_NODE_PADDING, _LETTER, _GAP, _PITCH = 20, 6.8, 10, 44
+_ROW_WIDTH, _BEND_WIDTH = 360, 6
+_LONGEST_LABEL = 18
 
 Causes = dict[str, list[str]]
 Edge = tuple[str, str]
@@ -40,9 +43,10 @@ def lay_out(layout: Layout, first: Layout) -> dict[str, Any]:
 
     turned = _closing_loops(sorted(causes, key=lambda name: kinds[name] != "manipulable"), edges)
     downwards = {edge: (edge[1], edge[0]) if edge in turned else edge for edge in edges}
-    depth = _depths(list(causes), list(downwards.values()))
+    depth = _wrapped(_depths(list(causes), list(downwards.values())), downwards.values(), widths)
+    # Edges into one node share their bends, so that many of them need little room.
     routes = {
-        edge: [top, *((edge, row) for row in range(depth[top] + 1, depth[bottom])), bottom]
+        edge: [top, *((edge[1], row) for row in range(depth[top] + 1, depth[bottom])), bottom]
         for edge, (top, bottom) in downwards.items()
     }
     places = _places(depth, routes, widths)
@@ -132,6 +136,24 @@ def _depths(names: list[str], edges: list[Edge]) -> dict[str, int]:
     return depth
 
 
+def _wrapped(
+    depth: dict[str, int], edges: Collection[Edge], widths: dict[str, float]
+) -> dict[str, int]:
+    """Each layer, broken into as many rows as it needs."""
+    rows: dict[str, int] = {}
+    row = -1
+    for layer in sorted(set(depth.values())):
+        passing = {bottom for top, bottom in edges if depth[top] <= layer <= depth[bottom]}
+        room = max(_ROW_WIDTH - _BEND_WIDTH * len(passing), _ROW_WIDTH * 0.7)
+        row, used = row + 1, 0.0
+        for name in (name for name in depth if depth[name] == layer):
+            if used and used + widths[name] > room:
+                row, used = row + 1, 0.0
+            rows[name] = row
+            used += widths[name] + _GAP
+    return rows
+
+
 def _places(
     depth: dict[str, int], routes: dict[Edge, list[Any]], widths: dict[str, float]
 ) -> dict[Hashable, tuple[float, float]]:
@@ -142,7 +164,8 @@ def _places(
         rows[row].append(name)
     for route in routes.values():
         for bend in route[1:-1]:
-            rows[bend[1]].append(bend)
+            if bend not in rows[bend[1]]:
+                rows[bend[1]].append(bend)
         for upper, lower in pairwise(route):
             neighbours[upper].append(lower)
             neighbours[lower].append(upper)
@@ -151,7 +174,7 @@ def _places(
         for row in sorted(rows, reverse=sweep % 2 == 1):
             wanted = {s: fmean(across[n] for n in neighbours[s] or [s]) for s in rows[row]}
             rows[row].sort(key=wanted.__getitem__)
-            spans = [widths.get(stop, 0) + _GAP for stop in rows[row]]
+            spans = [widths[stop] + _GAP if stop in widths else _BEND_WIDTH for stop in rows[row]]
             left = -sum(spans) / 2
             for stop, span in zip(rows[row], spans, strict=True):
                 across[stop], left = left + span / 2, left + span

@@ -1,32 +1,77 @@
 """The server thread's side of the line to the Controller."""
 
 from collections import deque
-from collections.abc import Callable
-from itertools import count
 
-from sage_core.control_messages import Inject, Pace, Verdict
+from sage_core.control_messages import Health, History, Inject, Journal, Pace, Verdict
+from sage_core.journal import Event
+from view_node.dashboard.controls import Controls, Move
+from view_node.dashboard.players import Players
 from view_node.dashboard.run_state import RunState
+from view_node.dashboard.spreads import Spreads
+from view_node.dashboard.steering import SetNoise, SetPace, Toggle
+from view_node.dashboard.submissions import Submissions
 
-_MOST_AWAITED = 1000
+_MOST_UNSENT = 1000
+# How many reports may be older than a request to pause or resume.
+_MOST_STALE_REPORTS = 8
 
 
 class LiveRun:
-    """Whoever owns the link to the Controller empties `outbox` into it."""
+    """A live run, with the controls and the players that all its pages share.
+
+    Whoever owns the link to the Controller empties `outbox` into it.
+    """
 
     def __init__(self) -> None:
         self.state = RunState()
-        self.outbox: deque[Inject | Pace] = deque(maxlen=_MOST_AWAITED)
-        self._requests = count(1)
-        self._listeners: dict[int, Callable[[Verdict], None]] = {}
+        self.outbox: deque[Inject | Pace] = deque(maxlen=_MOST_UNSENT)
+        self.spreads = Spreads()
+        self.submissions = Submissions(self.state, self.outbox.append)
+        self.controls = Controls(self.state, self.spreads, self.submissions)
+        self.players = Players(self.state)
+        self.paused = False
+        self._stale_reports = 0
 
-    def receive(self, message: object) -> None:
-        self.state.receive(message)
-        if isinstance(message, Verdict) and message.request in self._listeners:
-            self._listeners[message.request](message)
+    def take(self, message: object) -> None:
+        self.state.take(message)
+        if isinstance(message, History):
+            self.controls.forget_unanswered()
+        if isinstance(message, History | Journal):
+            for line in message.lines:
+                self.spreads.read(line)
+                if isinstance(line, Event) and line.kind in ("paused", "resumed"):
+                    self._note_pace(line.kind == "paused")
+        elif isinstance(message, Verdict):
+            self.submissions.hear(message)
+        elif isinstance(message, Health) and message.state != "waiting":
+            self._note_pace(message.state == "paused")
+        if self.state.reader:
+            self.controls.review()
+            self._send_moves()
+        self.players.poll()
 
-    def inject(self, text: str, source: str, listener: Callable[[Verdict], None]) -> None:
-        if len(self._listeners) >= _MOST_AWAITED:
-            del self._listeners[next(iter(self._listeners))]
-        request = next(self._requests)
-        self._listeners[request] = listener
-        self.outbox.append(Inject(request, text, source))
+    def move(self, request: Toggle | SetNoise) -> Move | None:
+        if self.state.reader is None:
+            return None
+        move = self.controls.move(request)
+        self._send_moves()
+        return move
+
+    def set_pace(self, request: SetPace) -> None:
+        if self.state.reader and (request.step or request.paused is False):
+            self.controls.send()
+        if request.step or request.paused is not None:
+            self.paused = bool(request.step or request.paused)
+            self._stale_reports = _MOST_STALE_REPORTS
+        self.outbox.append(Pace(request.paused, request.speed, request.step))
+
+    def _note_pace(self, paused: bool) -> None:
+        if paused == self.paused or not self._stale_reports:
+            self.paused, self._stale_reports = paused, 0
+        else:
+            self._stale_reports -= 1
+
+    def _send_moves(self) -> None:
+        """While the run is paused they wait, so that one that is taken back never fires."""
+        if not self.paused:
+            self.controls.send()

@@ -25,10 +25,10 @@ def status(state: RunState) -> dict[str, Any]:
     health = msgspec.to_builtins(state.health) if state.health else {"agents": ()}
     health.pop("type", None)
     for agent in health["agents"]:
-        curve = state.curves.get(agent["name"])
+        curve = state.scores.curves.get(agent["name"])
         agent["connected"] &= alive
-        agent["mean_return"] = curve.level if curve else None
-        agent["last_return"] = curve.recent[-1].score if curve else None
+        agent["mean_return"] = curve.recent_mean if curve else None
+        agent["last_return"] = curve.recent[-1] if curve else None
     return (
         {"version": STATUS_VERSION}
         | health
@@ -41,6 +41,7 @@ def status(state: RunState) -> dict[str, Any]:
             "clock": header and header.clock,
             "folder": header and header.folder,
             "stop": header.stop if header else {},
+            "trouble": state.trouble,
             "reason": state.summary.reason if state.summary else "",
         }
     )
@@ -100,6 +101,11 @@ class RunCollector(Collector):
         changes = _family("interventions_total", "Interventions that have fired", [])
         changes.add_metric([], self._state.timeline.fired)
         yield changes
+        trouble = _family("trouble", "What makes the returns less than they seem", ["kind"])
+        for kind, times in msgspec.structs.asdict(self._state.trouble).items():
+            if kind != "actions":
+                trouble.add_metric([kind], times)
+        yield trouble
         for name, text, key, factor in _OF_EACH_AGENT:
             family = _family(f"agent_{name}", text, ["agent"])
             for agent in now["agents"]:

@@ -5,10 +5,10 @@ from typing import Any
 
 from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.run_state import RunState
-from view_node.dashboard.steering import Next
+from view_node.dashboard.steering import NextUpdate
 
 # The least time between two sendings of a section, in seconds.
-_SPACING = {"world": 0.0, "timeline": 0.2, "curves": 0.5, "run": 0.25}
+_SPACING = {"world": 0.0, "timeline": 0.2, "scores": 0.2, "curves": 0.5, "run": 0.25}
 
 
 class PageUpdates:
@@ -26,13 +26,19 @@ class PageUpdates:
         self._sent |= {name: state.versions[name] for name in due}
         return {name: state.section(name) for name in due}
 
+    def if_new(self, name: str, value: Any) -> dict[str, Any]:
+        """A small section, unless the page has it already."""
+        is_new = self._sent.get(name) != value
+        self._sent[name] = value
+        return {name: value} if is_new else {}
+
     def is_due(self, section: str, now: float) -> bool:
         """Whether the section may be sent now. If so, it counts as sent."""
         if due := now - self._sent_at.get(section, -1e9) >= _SPACING[section]:
             self._sent_at[section] = now
         return due
 
-    def frames(self, state: RunState, wanted: Next) -> dict[str, Any]:
+    def frames(self, state: RunState, wanted: NextUpdate) -> dict[str, Any]:
         """The newest picture, and the points that the page's lanes lack."""
         if not state.frames or state.reader is None:
             return {}

@@ -4,80 +4,126 @@ import tempfile
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
+from typing import Any
 
 import msgspec
 
 from sage_core.errors import InputError
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
-from view_node.dashboard.curves import WINDOW
+from sage_core.run_scores import RowsNearChanges
+from sage_core.summary import Summary
 from view_node.dashboard.run_state import MAX_FRAMES, RunState
-from view_node.progress import CHANGES
 
-_decode = msgspec.msgpack.Decoder(Frame).decode
+_MOST_MARKS = 2000
+_decode_frame = msgspec.msgpack.Decoder(Frame).decode
 
 
-class SeekableRecording:
-    """`whole` is the run at its end. `marks` gives the frame at which each change first shows."""
+class _DiskList:
+    """Byte strings in a temporary file."""
 
-    def __init__(self, lines: Iterable[Line], folder: str) -> None:
-        self.folder = folder
-        self.whole = RunState()
-        self.marks: list[dict[str, int | str]] = []
-        self._spool = tempfile.TemporaryFile()  # noqa: SIM115 (open until close())
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open until close())
         self._offsets = array("q", [0])
-        # The other lines, and how many frames came before each.
-        self._notes: list[Line] = []
-        self._places = array("q")
-        for line in lines:
-            if isinstance(line, Frame):
-                written = self._spool.write(msgspec.msgpack.encode(line))
-                self._offsets.append(self._offsets[-1] + written)
-            elif isinstance(line, Layout | Armed | Disarmed | Event | EpisodeEnd):
-                self._note(line)
-        if not len(self):
-            self.close()
-            raise InputError(f"{folder}: the recording holds no ticks to show")
-        self._thin_episodes()
 
     def __len__(self) -> int:
         return len(self._offsets) - 1
 
+    def __getitem__(self, index: int) -> bytes:
+        start, end = self._offsets[index : index + 2]
+        self._file.seek(start)
+        return self._file.read(end - start)
+
+    def append(self, item: bytes) -> None:
+        """Only before the first read."""
+        self._offsets.append(self._offsets[-1] + self._file.write(item))
+
     def close(self) -> None:
-        self._spool.close()
+        self._file.close()
+
+
+class SeekableRecording:
+    """A run's journal, indexed by the position of each frame.
+
+    `whole` is the run at its end. `marks` gives the frame at which each change first shows.
+    """
+
+    def __init__(self, lines: Iterable[Line], folder: str, summary: Summary | None = None) -> None:
+        self.folder = folder
+        self.whole = RunState()
+        self.whole.summary = summary
+        self._frames = _DiskList()
+        self._marks: list[tuple[int, str]] = []
+        # The scores each time that they changed, and the frame from which each holds.
+        self._scores, self._score_positions = _DiskList(), array("q")
+        self._note_scores(0)
+        rows, others = RowsNearChanges(), []
+        positions = array("q")
+        for line in lines:
+            if isinstance(line, Frame):
+                self._frames.append(msgspec.msgpack.encode(line))
+            elif isinstance(line, Layout | Armed | Disarmed | Event | EpisodeEnd):
+                # An episode's end belongs with its last frame, and anything else with the next.
+                is_end = isinstance(line, EpisodeEnd)
+                position = max(len(self) - is_end, positions[-1] if positions else 0)
+                rows.add(len(positions), line)
+                if not is_end:
+                    others.append((len(positions), line))
+                positions.append(position)
+                self._read(line, position)
+        if not len(self):
+            self.close()
+            raise InputError(f"{folder}: the recording holds no ticks to show")
+        kept = sorted([*others, *rows.rows()], key=lambda each: each[0])
+        self._notes: list[Line] = [line for _, line in kept]
+        self._positions = array("q", [min(positions[place], len(self) - 1) for place, _ in kept])
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def close(self) -> None:
+        self._frames.close()
+        self._scores.close()
 
     def frame(self, position: int) -> Frame:
-        start, end = self._offsets[position : position + 2]
-        self._spool.seek(start)
-        return _decode(self._spool.read(end - start))
+        return _decode_frame(self._frames[position])
 
     def notes(self, after: int, up_to: int) -> list[Line]:
-        """The other lines between the frames at these two positions."""
-        return self._notes[bisect_right(self._places, after) : bisect_right(self._places, up_to)]
+        """The other lines between these two frames, with only the episodes near a change."""
+        first, last = (bisect_right(self._positions, each) for each in (after, up_to))
+        return self._notes[first:last]
 
-    def _note(self, line: Line) -> None:
+    def scores(self, position: int) -> msgspec.Raw:
+        """As JSON, for every episode that had ended by this frame."""
+        if position >= len(self) - 1:
+            return msgspec.Raw(self._scores[len(self._scores) - 1])
+        return msgspec.Raw(self._scores[bisect_right(self._score_positions, position) - 1])
+
+    @property
+    def marks(self) -> list[dict[str, Any]]:
+        """Where there are too many to tell apart, the first stands for its near neighbours."""
+        spacing = len(self) / _MOST_MARKS if len(self._marks) > _MOST_MARKS else 0
+        marks: list[dict[str, Any]] = []
+        for position, title in self._marks:
+            if not marks or position >= marks[-1]["position"] + spacing:
+                marks.append({"position": position, "text": title[:300]})
+        return marks
+
+    def _read(self, line: Line, position: int) -> None:
+        changes = self.whole.timeline.changes
+        latest, trouble = changes[-1] if changes else None, self.whole.trouble
         self.whole.read([line])
-        self._notes.append(line)
-        # An episode's end belongs with its last frame, and anything else with the next one.
-        is_end = isinstance(line, EpisodeEnd)
-        self._places.append(max(len(self) - is_end, self._places[-1] if self._places else 0))
-        if isinstance(line, Event) and line.kind in CHANGES:
-            self.marks.append({"position": len(self), "kind": line.kind, "text": line.text[:300]})
+        if changes and (latest is None or changes[-1].place > latest.place):
+            self._marks.append((position, changes[-1].title))
+        if isinstance(line, EpisodeEnd) or self.whole.trouble != trouble:
+            self._note_scores(position)
 
-    def _thin_episodes(self) -> None:
-        """`whole` has the curves, so only episodes near a change need be read on each seek."""
-        changes = {line.episode for line in self._notes if isinstance(line, Event)}
-        near = {episode + by for episode in changes for by in range(-WINDOW, WINDOW)}
-        kept = [
-            (line, place)
-            for line, place in zip(self._notes, self._places, strict=True)
-            if not isinstance(line, EpisodeEnd) or line.episode in near
-        ]
-        self._notes = [line for line, _ in kept]
-        self._places = array("q", [min(place, len(self) - 1) for _, place in kept])
+    def _note_scores(self, position: int) -> None:
+        self._scores.append(msgspec.json.encode(self.whole.score_figures()))
+        self._score_positions.append(position)
 
 
 class ReplayCursor:
-    """One browser's place in a recording. `state` is the run as it stood there."""
+    """One browser's place in a recording. `state` has the frames and the timeline as of there."""
 
     def __init__(self, recording: SeekableRecording) -> None:
         self._recording = recording

@@ -2,90 +2,76 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from itertools import count
 from typing import Any
 
 import msgspec
 
-from sage_core.control_messages import Ended, Health, History, Journal
-from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
-from sage_core.summary import Summary
-from view_node.dashboard.curves import Curve
+from sage_core.control_messages import Health, History
+from sage_core.journal import EpisodeEnd, Event, Frame, Layout, Line
+from sage_core.return_curve import ReturnCurve
 from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.graph_layout import lay_out
-from view_node.dashboard.timeline import Timeline
+from view_node.progress import RunProgress
 
 MAX_FRAMES = 200
 SILENCE_SECONDS = 4.0
+_SECTIONS = ("world", "scores", "curves", "timeline", "trace")
 _MOST_NUMBERS_KEPT = 1_000_000
 # Shared, so that no state that replaces another can be mistaken for it.
 _versions = count(1)
 
 
-class RunState:
-    """`versions` changes for a section (world, curves, timeline or trace) whenever it does.
+class RunState(RunProgress):
+    """A run's progress with its latest frames, in sections that are sent to pages.
 
+    `versions` changes for a section (world, scores, curves, timeline or trace) whenever it does.
     The trace's version changes only when its frames do not follow on from the earlier ones.
     """
 
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
-        self.header: History | None = None
-        self.health: Health | None = None
-        self.summary: Summary | None = None
+        super().__init__()
         self._clock = clock
         self._heard = self._health_heard = clock()
-        self._forget()
+        self._forget_frames()
 
-    def _forget(self) -> None:
+    def _forget_frames(self) -> None:
         self.reader: FrameReader | None = None
         self.frames: deque[tuple[Frame, FrameReader]] = deque()
         self.frames_seen = 0
-        self.curves: dict[str, Curve] = {}
-        self.timeline = Timeline()
-        self.versions = dict.fromkeys(("world", "curves", "timeline", "trace"), next(_versions))
+        self.versions = dict.fromkeys(_SECTIONS, next(_versions))
         self._encoded: dict[str, tuple[int, msgspec.Raw]] = {}
 
-    def receive(self, message: object) -> None:
-        """Take in any message from the Controller."""
+    def take(self, message: object) -> list[Event]:
         self._heard = self._clock()
-        if isinstance(message, Journal):
-            self.read(message.lines)
-        elif isinstance(message, Health):
-            self.health, self._health_heard = message, self._heard
-        elif isinstance(message, History):
-            self._forget()
-            self.header = msgspec.structs.replace(message, lines=[])
+        if isinstance(message, Health | History):
             self._health_heard = self._heard
-            self.read(message.lines)
-        elif isinstance(message, Ended):
-            self.summary = message.summary
+        if isinstance(message, History):
+            self._forget_frames()
+        trouble = self.trouble
+        events = super().take(message)
+        if self.trouble != trouble:
+            self._changed("scores")
+        return events
 
-    def read(self, lines: Iterable[Line]) -> None:
+    def read(self, lines: Sequence[Line]) -> list[Event]:
+        revision = self.timeline.revision
+        events = super().read(lines)
+        if self.timeline.revision != revision:
+            self._changed("timeline")
         for line in lines:
             if isinstance(line, Frame):
                 self._keep(line)
             elif isinstance(line, EpisodeEnd):
-                if line.agent not in self.curves:
-                    self.curves[line.agent] = Curve()
-                self.curves[line.agent].add(line)
+                self._changed("scores")
                 self._changed("curves")
-                if self.timeline.measure(line):
-                    self._changed("timeline")
             elif isinstance(line, Layout):
                 before = self.reader
                 same_task = before is not None and before.layout.task == line.task
                 self.reader = FrameReader(line, before.first if before and same_task else line)
                 self._changed("world")
-            elif isinstance(line, Armed):
-                self.timeline.arm(line)
-                self._changed("timeline")
-            elif isinstance(line, Disarmed):
-                self.timeline.disarm()
-                self._changed("timeline")
-            elif isinstance(line, Event):
-                self.timeline.note(line, self.curves)
-                self._changed("timeline")
+        return events
 
     def break_trace(self) -> None:
         """The next frame will not follow on from the last."""
@@ -125,24 +111,36 @@ class RunState:
         return "running" if self.health.state == "over" else self.health.state
 
     def section(self, name: str) -> msgspec.Raw:
-        """World, curves or timeline as JSON, which is written once for all browsers."""
+        """A section as JSON, which is written once for all browsers."""
         if self._encoded.get(name, (0,))[0] != self.versions[name]:
             text = msgspec.json.encode(self._described(name))
             self._encoded[name] = self.versions[name], msgspec.Raw(text)
         return self._encoded[name][1]
 
     def _described(self, section: str) -> Any:
+        if section == "scores":
+            return self.score_figures()
         if section == "curves":
-            return [
-                {"agent": agent, "level": curve.level, "counted": len(curve.recent)}
-                | curve.points()
-                for agent, curve in self.curves.items()
-            ]
+            return [_plotted(agent, curve) for agent, curve in self.scores.curves.items()]
         if section == "timeline":
             timeline = self.timeline
-            named = list(timeline.in_force().values())[-100:]
-            return {"past": timeline.past(), "to_come": timeline.to_come(), "in_force": named}
+            marks = timeline.changed_episodes()
+            return {"past": timeline.past(), "to_come": timeline.to_come(), "marks": marks}
         if self.reader is None:
             return None
         graph = lay_out(self.reader.layout, self.reader.first)
         return self.reader.described() | {"graph": graph}
+
+    def score_figures(self) -> dict[str, Any]:
+        """Each agent's mean return, lately and over the run, and the trouble beside them."""
+        agents = [
+            {"agent": agent, "recent_mean": curve.recent_mean, "recent": len(curve.recent)}
+            | {"mean": curve.mean, "episodes": curve.count}
+            for agent, curve in self.scores.curves.items()
+        ]
+        return {"agents": agents, "trouble": self.trouble.phrases()}
+
+
+def _plotted(agent: str, curve: ReturnCurve) -> dict[str, Any]:
+    points = [(each.first, each.last, each.mean, each.low, each.high) for each in curve.points]
+    return {"agent": agent, "width": curve.width, "points": points}

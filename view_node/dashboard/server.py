@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterable
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -14,7 +15,7 @@ from prometheus_client.exposition import choose_encoder
 from sage_core.control_messages import Ended, Stop
 from sage_core.journal import Line
 from sage_core.stop_signal import StopSignal
-from sage_core.summary import Summary
+from sage_core.summary import Summary, read_summary
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.recording import SeekableRecording
@@ -60,7 +61,7 @@ class Dashboard:
                 self._feed.send(self._run.outbox.popleft())
             message = self._feed.receive(min(timeout, _COMMAND_SECONDS))
             if message is not None:
-                self._server.call(self._run.receive, message)
+                self._server.call(self._run.take, message)
                 return message
             if time.monotonic() >= deadline:
                 return None
@@ -68,10 +69,11 @@ class Dashboard:
     def close(self, stop: Stop | None = None) -> None:
         """`stop` is why the View was told to end, which may be the only news of a failure."""
         if stop and stop.status == "failed" and not self._feed.ended:
-            self._server.call(
-                self._run.receive, Ended(Summary(status=stop.status, reason=stop.reason))
-            )
+            summary = Summary()
+            summary.end(stop.status, stop.reason)
+            self._server.call(self._run.take, Ended(summary))
         self._server.close()
+        self._run.players.close()
 
     async def _status(self, request: web.Request) -> web.Response:
         state = self._run.state
@@ -87,7 +89,10 @@ class Dashboard:
 def serve_replay(lines: Iterable[Line], where: str, folder: str = "") -> None:
     """Serve a recording, given its whole journal in order, until Ctrl-C or SIGTERM."""
     server = WebServer(where)
-    with closing(server), closing(SeekableRecording(lines, folder)) as recording:
+    with (
+        closing(server),
+        closing(SeekableRecording(lines, folder, _summary_in(folder))) as recording,
+    ):
         server.websocket("/ws", lambda: ReplaySession(recording))
         server.open()
         stop_signal = StopSignal().watch_signals()
@@ -96,6 +101,14 @@ def serve_replay(lines: Iterable[Line], where: str, folder: str = "") -> None:
             time.sleep(0.1)
         # Before the recording closes, since the open pages are sent one last update.
         server.close()
+
+
+def _summary_in(folder: str) -> Summary | None:
+    """Only the summary knows whether the run crashed or missed its rate."""
+    try:
+        return read_summary(Path(folder)) if folder else None
+    except (OSError, ValueError):
+        return None
 
 
 def _announce(label: str, url: str) -> None:

@@ -1,32 +1,37 @@
-"""The conversation with one page: watching a run, playing in it, or scrubbing a recording.
+"""The session of one page: watching a run, playing in it, or scrubbing a recording.
 
 A page asks for each update when it has drawn the last, and is sent the newest state. So nothing
 queues for a slow or hidden tab, and it costs nothing.
 """
 
 import asyncio
+import json
+import re
 import time
 from typing import Any, Protocol
 
 import msgspec
 from aiohttp import WSMsgType, web
+from msgspec.structs import replace
 
-from sage_core.control_messages import Pace, Verdict
 from sage_core.errors import InputError
-from sage_core.transport import AGENTS, open_link
 from view_node.dashboard import player, steering
+from view_node.dashboard.control_entries import examples
+from view_node.dashboard.controls import Move
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import status
 from view_node.dashboard.page_updates import PageUpdates
 from view_node.dashboard.recording import ReplayCursor, SeekableRecording
+from view_node.dashboard.submissions import Reply, Submission
 
 _LARGEST_REQUEST = 1_000_000
 _PING_SECONDS = 30.0
-_MOST_VERDICTS = 100
 _TOO_FAST_TO_FOLLOW = 800.0
 
 
 class Session(Protocol):
+    """What the server does for one open page. `requests` is the type of what the page sends."""
+
     requests: Any
 
     @property
@@ -81,7 +86,7 @@ async def serve_websocket(
                 await socket.send_json({"error": str(error)[:200]})
                 continue
             session.handle(asked)
-            wanted |= isinstance(asked, steering.Next | player.Next)
+            wanted |= isinstance(asked, steering.NextUpdate | player.Next)
     finally:
         sender.cancel()
         session.close()
@@ -89,12 +94,19 @@ async def serve_websocket(
 
 
 class LiveSession:
+    """A page that watches and steers a live run.
+
+    Beneath each group of controls it is told only of its latest request there.
+    """
+
     requests: Any = steering.Request
 
     def __init__(self, run: LiveRun) -> None:
         self._run, self._updates = run, PageUpdates()
-        self._wanted = steering.Next()
-        self._verdicts: list[dict[str, Any]] = []
+        self._wanted = steering.NextUpdate()
+        self._entries: dict[str, Submission] = {}
+        self._moves: dict[str, Move | None] = {}
+        self._moves_heard = 0
 
     @property
     def period(self) -> float:
@@ -103,48 +115,79 @@ class LiveSession:
         return 1 / 4 if health and health.tick_rate > _TOO_FAST_TO_FOLLOW else 1 / 30
 
     def handle(self, request: steering.Request) -> None:
-        if isinstance(request, steering.Next):
+        run = self._run
+        if isinstance(request, steering.NextUpdate):
             self._wanted = request
         elif isinstance(request, steering.SetPace):
-            self._run.outbox.append(Pace(request.paused, request.speed, request.step))
+            run.set_pace(request)
+            self._moves_heard += 1
+        elif isinstance(request, steering.Typed):
+            self._entries["entry"] = run.submissions.send(request.text)
+        elif isinstance(request, steering.Cancel):
+            self._entries["schedule"] = run.submissions.send(json.dumps({"cancel": request.entry}))
         else:
-            self._inject(request)
-
-    def _inject(self, request: steering.Typed | steering.Switch | steering.SetNoise) -> None:
-        def tell(verdict: Verdict) -> None:
-            told = {"control": request.control} | msgspec.structs.asdict(verdict)
-            self._verdicts = [*self._verdicts[-_MOST_VERDICTS:], told]
-
-        text = steering.entry_for(request, self._run.state.timeline.in_force())
-        self._run.inject(text, steering.SOURCE, tell)
+            group = "switch" if isinstance(request, steering.Toggle) else "noise"
+            self._moves[group] = run.move(request)
+            self._moves_heard += 1
 
     def update(self, wanted: bool) -> dict[str, Any]:
         if not wanted:
             return {}
-        state, updates, now = self._run.state, self._updates, time.monotonic()
-        update = updates.sections(state, now, ("world", "timeline", "curves"))
+        run, state, updates, now = self._run, self._run.state, self._updates, time.monotonic()
+        update = updates.sections(state, now, ("world", "timeline", "scores", "curves"))
         update |= updates.frames(state, self._wanted)
+        controls = run.controls.positions() | {"paused": run.paused, "heard": self._moves_heard}
+        update |= updates.if_new("controls", controls)
+        update |= updates.if_new("replies", self._replies())
         if updates.is_due("run", now):
             update["run"] = status(state)
-        if self._verdicts:
-            update["verdicts"], self._verdicts = self._verdicts, []
+            update |= updates.if_new("examples", self._examples())
         return update
 
     def close(self) -> None:
         pass
 
+    def _examples(self) -> dict[str, str]:
+        state = self._run.state
+        if state.reader is None:
+            return {}
+        frame, its_reader = state.frames[-1] if state.frames else (None, None)
+        seat = min(self._wanted.seat, len(state.reader.layout.seats) - 1)
+        current = frame if its_reader and its_reader.names == state.reader.names else None
+        return examples(state.reader, current, seat, self._run.spreads)
+
+    def _replies(self) -> dict[str, Reply | None]:
+        entry, cancel = self._entries.get("entry"), self._entries.get("schedule")
+        replies = {"entry": entry.reply() if entry else None, "schedule": _only_trouble(cancel)}
+        for group, move in self._moves.items():
+            replies[group] = _only_trouble(move.submission if move else None)
+            if move and not move.finished and self._run.paused:
+                replies[group] = Reply("armed", "This takes effect on the next tick.")
+        return replies
+
+
+def _only_trouble(submission: Submission | None) -> Reply | None:
+    """For an entry that nobody typed. An error leaves out the lines that quote it."""
+    reply = submission.reply() if submission else None
+    if reply is None or reply.status not in ("refused", "warned"):
+        return None
+    lines = re.sub(r"^entry:\d+: ", "", reply.text).splitlines()
+    return Reply(reply.status, "\n".join(line for line in lines if not line.startswith("    ")))
+
 
 class ReplaySession:
-    requests: Any = steering.Next
+    """A page that moves through a recording."""
+
+    requests: Any = steering.NextUpdate
     period = 1 / 30
 
     def __init__(self, recording: SeekableRecording) -> None:
         self._recording, self._cursor = recording, ReplayCursor(recording)
         self._updates = PageUpdates()
-        self._wanted = steering.Next()
+        self._wanted = steering.NextUpdate()
         self._introduced = False
 
-    def handle(self, request: steering.Next) -> None:
+    def handle(self, request: steering.NextUpdate) -> None:
         self._wanted = request
 
     def update(self, wanted: bool) -> dict[str, Any]:
@@ -155,12 +198,14 @@ class ReplaySession:
         state = self._cursor.state
         update = updates.sections(recording.whole, now, ("curves",))
         update |= updates.sections(state, now, ("world", "timeline"))
+        update |= updates.if_new("scores", recording.scores(self._cursor.position))
         update |= updates.frames(state, self._wanted)
         if updates.is_due("run", now):
             update["run"] = {"state": "replay", "folder": recording.folder, "agents": []}
         if not self._introduced:
             self._introduced = True
-            update["recording"] = {"frames": len(recording), "marks": recording.marks[-500:]}
+            marks, folder = recording.marks, recording.folder
+            update["recording"] = {"frames": len(recording), "marks": marks, "folder": folder}
         return update
 
     def close(self) -> None:
@@ -168,60 +213,57 @@ class ReplaySession:
 
 
 class PlaySession:
-    """Sends the page the list of seats, and after that only what its Player senses."""
+    """A page for a person in a seat. It is sent the list of seats, and what its Player senses."""
 
     requests: Any = player.Request
     period = 1 / 60
 
     def __init__(self, run: LiveRun) -> None:
-        self._state, self._updates = run.state, PageUpdates()
-        self._player: player.Player | None = None
-        self._shown = -1
-        self._trouble = ""
+        self._state, self._players, self._updates = run.state, run.players, PageUpdates()
+        self._shown: tuple[player.Player | None, int] = (None, 0)
+        self._message = ""
 
     def handle(self, request: player.Request) -> None:
+        own = self._players.player_of(self)
         if isinstance(request, player.Sit):
-            self._sit(request.seat)
-        elif self._player and isinstance(request, player.Begin):
-            self._player.begin()
-        elif self._player and isinstance(request, player.Key):
-            self._player.key(request.binding, request.down)
-
-    def _sit(self, name: str) -> None:
-        header, reader = self._state.header, self._state.reader
-        if header is None or reader is None or (self._player and self._player.seated):
-            return
-        self.close()
-        roles = {seat.spec.name: seat.role for seat in reader.layout.seats if seat.external}
-        self._trouble = "" if name in roles else f'There is no external seat "{name[:60]}".'
-        if self._trouble:
-            return
-        try:
-            link = open_link(header.agents_address, AGENTS)
-        except InputError as error:
-            self._trouble = str(error)
-            return
-        self._player, self._shown = player.Player(link, name, reader.scene, roles[name]), -1
+            self._sit(request)
+        elif own and isinstance(request, player.Begin):
+            own.begin()
+        elif own and isinstance(request, player.Key):
+            own.key(request.binding, request.down)
 
     def update(self, wanted: bool) -> dict[str, Any]:
-        if self._player:
-            self._player.poll()
+        own = self._players.player_of(self)
+        if own:
+            own.poll(self._state)
         update: dict[str, Any] = {}
-        if wanted and self._player and self._player.version != self._shown:
-            update["player"], self._shown = self._player.view(), self._player.version
+        current = (own, own.version if own else 0)
+        if wanted and current != self._shown:
+            moved = {"state": "moved", "message": "The seat has gone to another page."}
+            update["player"], self._shown = own.view() if own else moved, current
         if wanted and self._updates.is_due("run", time.monotonic()):
-            now, reader = status(self._state), self._state.reader
-            taken = {agent["name"] for agent in now["agents"] if agent["connected"]}
-            seats = [s.spec.name for s in reader.layout.seats if s.external] if reader else None
-            update["lobby"] = {
-                "state": now["state"],
-                "task": now["task"],
-                "trouble": self._trouble,
-                "seats": seats and [{"name": name, "taken": name in taken} for name in seats],
-            }
+            update["lobby"] = self._lobby()
         return update
 
     def close(self) -> None:
-        if self._player:
-            self._player.close()
-            self._player = None
+        self._players.leave(self)
+
+    def _sit(self, request: player.Sit) -> None:
+        self._message = ""
+        try:
+            self._players.sit(request.seat, request.tab, self)
+        except InputError as error:
+            self._message = str(error)
+
+    def _lobby(self) -> dict[str, Any]:
+        now, reader = status(self._state), self._state.reader
+        connected = {agent["name"] for agent in now["agents"] if agent["connected"]}
+        seats = None
+        if reader:
+            names = [seat.spec.name for seat in reader.layout.seats if seat.external]
+            taken = {name for name in connected if not self._players.is_unattended(name)}
+            seats = [{"name": name, "taken": name in taken} for name in names]
+        # A player is told nothing of the schedule.
+        trouble = replace(self._state.trouble, refused_entries=0, entries_without_effect=0)
+        lobby = {"state": now["state"], "task": now["task"], "message": self._message}
+        return lobby | {"seats": seats, "trouble": trouble.phrases()}

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import urllib.request
+from contextlib import closing, contextmanager
 from urllib.parse import urlsplit
 
 import pytest
@@ -50,6 +51,12 @@ class Served:
         with urllib.request.urlopen(f"{self.url}api/status") as response:
             return json.load(response)
 
+    def fired(self):
+        """How many entries have fired."""
+        with urllib.request.urlopen(f"{self.url}metrics") as response:
+            metrics = response.read().decode()
+        return float(re.search(r"^sage_interventions_total (.+)", metrics, re.M)[1])
+
     def wait_for(self, condition):
         return eventually(lambda: (status := self.status()) and condition(status) and status)
 
@@ -62,29 +69,48 @@ class Served:
         self.process.wait(PATIENCE)
 
 
+class Launcher:
+    """Starts commands in a folder. None of them may end in a traceback."""
+
+    def __init__(self, folder):
+        self._folder, self._started = folder, []
+
+    def launch(self, *arguments, env=None):
+        self._started.append(Served(self._folder, len(self._started), arguments, env or {}))
+        return self._started[-1]
+
+    def run(self, experiment, *more, env=None, dashboard=("--dashboard", 0), transport="zmq"):
+        file = write(self._folder / "experiment.yaml", experiment)
+        options = ("--transport", transport, "--out", self._folder / "run", *dashboard, *more)
+        return self.launch("run", file, *options, env=env)
+
+    def close(self):
+        for served in self._started:
+            served.stop()
+        for served in self._started:
+            assert "Traceback" not in served.log, served.log
+
+
 @pytest.fixture
-def launch(tmp_path):
-    started = []
+def launcher(tmp_path):
+    with closing(Launcher(tmp_path)) as started:
+        yield started
 
-    def start(*arguments, env=None):
-        started.append(Served(tmp_path, len(started), arguments, env or {}))
-        return started[-1]
 
-    yield start
-    for served in started:
-        served.stop()
-    for served in started:
-        assert "Traceback" not in served.log, served.log
+@pytest.fixture(scope="module")
+def shared_launcher(tmp_path_factory):
+    with closing(Launcher(tmp_path_factory.mktemp("shared"))) as started:
+        yield started
 
 
 @pytest.fixture
-def run(launch, tmp_path):
-    def start(experiment, *more, env=None, dashboard=("--dashboard", 0), transport="zmq"):
-        file = write(tmp_path / "experiment.yaml", experiment)
-        options = ("--transport", transport, "--out", tmp_path / "run", *dashboard, *more)
-        return launch("run", file, *options, env=env)
+def launch(launcher):
+    return launcher.launch
 
-    return start
+
+@pytest.fixture
+def run(launcher):
+    return launcher.run
 
 
 @pytest.fixture
@@ -116,6 +142,18 @@ def browser():
 
 @pytest.fixture
 def visit(browser):
+    with visiting(browser) as open_page:
+        yield open_page
+
+
+@pytest.fixture(scope="module")
+def shared_visit(browser):
+    with visiting(browser) as open_page:
+        yield open_page
+
+
+@contextmanager
+def visiting(browser):
     """Opens pages. The test fails if one logs an error or asks another host for anything."""
     contexts, complaints = [], []
 

@@ -149,7 +149,7 @@ def test_in_real_time_a_held_key_acts_and_springs_back(run, visit, tmp_path, tra
     expect(rival.locator("#banner")).to_contain_text("taken")
     page.close()
     rival.get_by_role("button", name="Play as person").click()
-    expect(rival.locator("#game")).to_have_attribute("data-state", "ready")
+    expect(rival.locator("#game")).to_have_attribute("data-state", "playing")
 
 
 @pytest.mark.heavy
@@ -210,7 +210,10 @@ def test_names_stay_text_on_a_phone_and_a_dead_run_looks_dead(run, launch, visit
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
     os.kill(running.summary()["pids"]["controller"], signal.SIGKILL)
+    page.locator("#health").scroll_into_view_if_needed()
     expect(page.locator("#state")).to_have_text("Dead")
+    banner, bar = (page.locator(part).bounding_box() for part in ("#banner", ".bar"))
+    assert bar["y"] == 0 and bar["height"] <= banner["y"] < 200
     expect(page.locator("#rate")).to_have_text("–")
     expect(page.get_by_role("button", name="Pause")).to_be_disabled()
     assert view.status()["alive"] is False

@@ -5,16 +5,19 @@ from statistics import fmean
 import pytest
 from prometheus_client import CollectorRegistry, generate_latest
 
+from model_node.loading.experiments import load
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import AgentHealth, Ended, Health, Heartbeat, History
 from sage_core.installed import data_folder
 from sage_core.journal import EpisodeEnd, Event, Frame
 from sage_core.summary import Summary
-from view_node.dashboard.curves import MAX_POINTS, Curve, Effect
+from view_node.dashboard.graph_layout import lay_out
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.page_updates import PageUpdates
 from view_node.dashboard.recording import ReplayCursor, SeekableRecording
 from view_node.dashboard.run_state import MAX_FRAMES, RunState
-from view_node.dashboard.steering import Next
+from view_node.dashboard.steering import NextUpdate
 
 CHANGING = """
 task: cartpole
@@ -32,23 +35,12 @@ HEALTH = Health("running", 3, 40, 0, 0.8, 0.8, 1, 50, 50, 0, True, {"p99": 2.0},
 
 def state_of(lines, clock=lambda: 0.0):
     state = RunState(clock)
-    state.receive(History("cartpole", "realtime", "", "", {}, lines))
+    state.take(History("cartpole", "realtime", "", "", {}, lines))
     return state
 
 
 def section(state, name):
     return json.loads(bytes(state.section(name)))
-
-
-def test_a_long_curve_stays_small_and_keeps_its_extremes_and_mean():
-    curve, scores = Curve(), [(episode * 7919) % 1000 for episode in range(2**15)]
-    scores[12_345] = -50
-    for episode, score in enumerate(scores):
-        curve.add(EpisodeEnd(0, 0, episode, "a", score, 1, 1, False))
-    points = curve.points()
-    assert MAX_POINTS // 2 <= len(points["mean"]) <= MAX_POINTS
-    assert (min(points["low"]), max(points["high"])) == (-50, 999)
-    assert fmean(points["mean"]) == pytest.approx(fmean(scores))
 
 
 def test_the_timeline_has_what_fired_and_what_is_to_come(journal):
@@ -62,21 +54,50 @@ def test_the_timeline_has_what_fired_and_what_is_to_come(journal):
     ]
 
 
-def test_an_effect_compares_the_ten_episodes_either_side(journal):
+def test_an_effect_compares_whole_episodes_and_crosses_no_other_change(journal):
     lines = journal(CHANGING)
     scores = [line.score for line in lines if isinstance(line, EpisodeEnd)]
     (heavier,) = (e for e in section(state_of(lines), "timeline")["past"] if e["episode"] == 25)
-    expected = {"before": fmean(scores[15:25]), "after": fmean(scores[25:35]), "episodes": 10}
-    assert heavier["effect"]["agent"].pop("clear")
-    assert heavier["effect"]["agent"] == pytest.approx(expected)
+    expected = {"before": fmean(scores[20:25]), "after": fmean(scores[25:35])}
+    effect = heavier["effect"]["agent"]
+    assert (effect["episodes_before"], effect["episodes"], effect["clear"]) == (5, 10, True)
+    assert {key: effect[key] for key in expected} == pytest.approx(expected)
     assert expected["after"] > 2 * expected["before"]
 
 
-def test_a_difference_within_the_spread_of_the_returns_is_not_called_clear():
-    before = {"noisy": [0.0, 40.0] * 5, "steady": [19.0, 21.0] * 5}
-    after = {"noisy": [0.0, 30.0] * 5, "steady": [14.0, 16.0] * 5}
-    means = Effect(10, before, after).means()
-    assert (means["noisy"]["clear"], means["steady"]["clear"]) == (False, True)
+def test_a_second_inversion_is_shown_as_the_end_of_the_first(journal):
+    lines = journal("""
+        task: cartpole
+        stop: {episodes: 4}
+        schedule:
+          - {at: {episode: 1}, invert: [push]}
+          - {at: {episode: 2}, until: {episode: 3}, invert: [push]}
+    """)
+    titles = [change.title for change in state_of(lines).timeline.changes]
+    assert titles == ["invert push", "undone: invert push", "invert push"]
+
+
+def test_an_entry_that_has_repeated_for_the_last_time_is_no_longer_to_come(journal):
+    lines = journal("""
+        task: cartpole
+        stop: {episodes: 8}
+        schedule:
+          - {every: {episodes: 1}, until: {episode: 4}, invert: [push]}
+          - {every: {episodes: 3}, until: {episode: 1}, hide: [v]}
+    """)
+    assert [each["text"] for each in state_of(lines).timeline.to_come()] == ["hide v"]
+
+
+def test_what_is_in_force_and_every_mark_outlast_hundreds_of_changes(journal):
+    lines = journal("""
+        task: cartpole
+        stop: {episodes: 300}
+        schedule: [{at: {episode: 1}, hide: [v]}, {every: {episodes: 1}, invert: [push]}]
+    """)
+    timeline = section(state_of(lines), "timeline")
+    assert len(timeline["past"]) < 250
+    assert (timeline["past"][0]["text"], timeline["past"][0]["entry"]) == ("hide v", 0)
+    assert timeline["marks"] == list(range(300))
 
 
 def test_a_replaced_entry_is_one_change_and_an_undone_one_is_no_longer_in_force(journal):
@@ -89,7 +110,7 @@ def test_a_replaced_entry_is_one_change_and_an_undone_one_is_no_longer_in_force(
           - {at: {episode: 4}, undo: fog}
     """)
     before = state_of([line for line in lines if getattr(line, "episode", 0) < 4]).timeline
-    assert before.in_force()["fog"]["noise"]["std"] == "2.0%"
+    assert [entry.keys["noise"]["std"] for entry in before.in_force()] == ["2.0%"]
     after = state_of(lines).timeline
     assert not after.in_force()
     assert [(e["number"], e["kind"]) for e in after.past()] == [
@@ -101,7 +122,7 @@ def test_a_replaced_entry_is_one_change_and_an_undone_one_is_no_longer_in_force(
 
 def test_chatter_displaces_no_intervention(journal):
     state = state_of(journal(CHANGING))
-    state.read(Event(9999, 0, 60, "fault", "junk") for _ in range(5000))
+    state.read([Event(9999, 0, 60, "fault", f"junk {n}") for n in range(5000)])
     past = state.timeline.past()
     assert len(past) < 100
     assert [each["number"] for each in past if each["number"]] == [1, 2, 3, 4, 5]
@@ -123,9 +144,19 @@ def test_the_causal_graph_marks_what_novelty_added_and_overlaps_no_nodes(journal
                 assert abs(one["at"][0] - other["at"][0]) > (one["width"] + other["width"]) / 2
 
 
+@pytest.mark.parametrize("name", ["cartpole", "gym:MountainCar-v0", "hunting-pair", "puzzle-box"])
+def test_a_causal_graph_is_no_wider_than_a_phone(name):
+    lines = []
+    Simulation(CheckedSetup(load(name)[0]), 1, lines).close()
+    graph = lay_out(lines[0], lines[0])
+    reaches = [abs(node["at"][0]) + node["width"] / 2 for node in graph["nodes"]]
+    reaches += [abs(x) for edge in graph["edges"] for x, _ in edge["through"]]
+    assert 2 * max(reaches) < 420
+
+
 def test_a_lane_has_truth_beside_perception_and_the_action_applied_beside_the_one_sent(journal):
     lines = journal("task: cartpole\nstop: {ticks: 3}\nschedule: [{hide: v}, {invert: push}]")
-    update = PageUpdates().frames(state_of(lines), Next(lanes=("v", "push", "force", "gone")))
+    update = PageUpdates().frames(state_of(lines), NextUpdate(lanes=("v", "push", "force", "gone")))
     v, push, force, gone = update["trace"]["rows"][-1][2]
     assert v[0] < -0.3 and v[1] == 0
     assert (push, force, gone) == ((-1, 1), (-10, None), (None, None))
@@ -138,39 +169,45 @@ def test_a_lane_has_truth_beside_perception_and_the_action_applied_beside_the_on
 def test_a_browser_is_sent_each_frame_once_and_a_slow_one_only_the_newest(journal):
     lines, updates = journal(CHANGING), PageUpdates()
     state = state_of(lines[:12])
-    assert updates.frames(state, Next())["trace"]["afresh"]
-    assert updates.frames(state, Next()) == {}
+    assert updates.frames(state, NextUpdate())["trace"]["afresh"]
+    assert updates.frames(state, NextUpdate()) == {}
     state.read(lines[12:])
-    ticks = [row[0] for row in updates.frames(state, Next())["trace"]["rows"]]
+    ticks = [row[0] for row in updates.frames(state, NextUpdate())["trace"]["rows"]]
     assert ticks == [line.tick for line in lines if isinstance(line, Frame)][-MAX_FRAMES:]
 
 
-def test_a_playhead_shows_the_same_whichever_way_it_came(journal):
+def test_a_replay_shows_the_same_whichever_way_it_came(journal):
     lines = journal(CHANGING)
     frames = [line for line in lines if isinstance(line, Frame)]
     recording = SeekableRecording(lines, "")
     wanderer = ReplayCursor(recording)
     for position in (5, 6, len(frames) - 1, 150, 900, 901, 0, 700):
         wanderer.seek(position)
-        direct = state_of(lines[: lines.index(frames[position]) + 1])
+        is_last = position == len(frames) - 1
+        direct = state_of(lines if is_last else lines[: lines.index(frames[position]) + 1])
         assert [frame for frame, _ in wanderer.state.frames] == [f for f, _ in direct.frames]
         assert section(wanderer.state, "world") == section(direct, "world")
         assert wanderer.state.timeline.to_come() == direct.timeline.to_come()
+    last = json.loads(bytes(recording.scores(len(frames) - 1)))["agents"][0]
+    scores = [line.score for line in lines if isinstance(line, EpisodeEnd)]
+    assert (last["mean"], last["recent_mean"]) == pytest.approx(
+        (fmean(scores), fmean(scores[-10:]))
+    )
     recording.close()
 
 
 def test_silence_is_death_and_an_ended_run_says_how_it_ended():
     now = [0.0]
     state = state_of([], lambda: now[0])
-    state.receive(HEALTH)
+    state.take(HEALTH)
     assert state.condition == "running"
     now[0] = 5.0
     assert state.condition == "dead"
     dead = status(state)
     assert (dead["alive"], dead["tick_rate"], dead["agents"][0]["connected"]) == (False, 0, False)
-    state.receive(Heartbeat())
+    state.take(Heartbeat())
     assert state.condition == "stalled"
-    state.receive(Ended(Summary(status="failed", reason="the disk is full")))
+    state.take(Ended(Summary(status="failed", reason="the disk is full")))
     assert (state.condition, status(state)["reason"]) == ("failed", "the disk is full")
 
 
@@ -183,7 +220,7 @@ def metrics_of(state):
 def test_metrics_are_in_seconds_and_vanish_with_the_run():
     now = [0.0]
     state = state_of([], lambda: now[0])
-    state.receive(HEALTH)
+    state.take(HEALTH)
     value = metrics_of(state).get_sample_value
     assert value("sage_agent_think_seconds", {"agent": 'a"b'}) == 0.002
     assert (value("sage_up"), value("sage_ticks_total")) == (1, 40)
@@ -193,7 +230,7 @@ def test_metrics_are_in_seconds_and_vanish_with_the_run():
 
 def test_the_grafana_example_reads_only_metrics_that_exist():
     state = state_of([EpisodeEnd(0, 0, 0, AGENT.name, 1.0, 1, 1, False)])
-    state.receive(HEALTH)
+    state.take(HEALTH)
     served = set(re.findall(r"^sage_\w+", generate_latest(metrics_of(state)).decode(), re.M))
     example = json.loads((data_folder("config") / "grafana.json").read_text())
     read = set(re.findall(r"sage_\w+", json.dumps(example)))

@@ -27,6 +27,11 @@ const BANNERS = {
 export const isOver = (state) => ["complete", "interrupted", "failed"].includes(state);
 export const isDown = (state) => ["stalled", "dead", "lost", "failed"].includes(state);
 
+/** The run's trouble, which stands beside every score. */
+export function showTrouble(phrases) {
+  write($("trouble"), phrases.length ? `Trouble: ${phrases.join("; ")}` : "");
+}
+
 export function showCondition(state, detail = "") {
   if (document.body.dataset.state !== state) document.body.dataset.state = state;
   document.body.classList.toggle("down", isDown(state));

@@ -5,8 +5,8 @@ const SILENCE_MS = 5000;
 
 export class Connection {
   /** `wanted()` gives the fields of the next request. `onLost()` returns whether to try again. */
-  constructor(path, { wanted = () => ({}), onUpdate, onLost }) {
-    Object.assign(this, { path, wanted, onUpdate, onLost });
+  constructor(path, { wanted = () => ({}), onOpen = () => {}, onUpdate, onLost }) {
+    Object.assign(this, { path, wanted, onOpen, onUpdate, onLost });
     this.#open();
   }
 
@@ -19,7 +19,10 @@ export class Connection {
     const address = new URL(this.path, location.href);
     address.protocol = address.protocol.replace("http", "ws");
     this.socket = new WebSocket(address);
-    this.socket.onopen = () => this.#ask();
+    this.socket.onopen = () => {
+      this.onOpen();
+      this.#ask();
+    };
     this.socket.onmessage = (message) => {
       clearTimeout(this.watchdog);
       // A hidden tab gets no animation frames, so it stops asking.

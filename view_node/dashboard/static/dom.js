@@ -34,6 +34,24 @@ export function rebuild(node, source, build) {
   return true;
 }
 
+/** Keep one child for each item. `show(node, item)` fills it in, so a button survives a click. */
+export function showEach(parent, items, keyOf, create, show) {
+  const earlier = new Map([...parent.children].map((node) => [node.itemKey, node]));
+  const nodes = items.map((item) => {
+    const node = earlier.get(keyOf(item)) ?? Object.assign(create(item), { itemKey: keyOf(item) });
+    earlier.delete(keyOf(item));
+    show(node, item);
+    return node;
+  });
+  for (const node of earlier.values()) node.remove();
+  nodes.forEach((node, index) => {
+    if (parent.children[index] !== node) parent.insertBefore(node, parent.children[index] ?? null);
+  });
+}
+
+/** A click listener that takes a double click as one. */
+export const once = (listener) => (event) => event.detail > 1 || listener(event);
+
 export function option(value, label = value) {
   return html("option", { value }, String(label));
 }

@@ -5,7 +5,6 @@ import { counted } from "./format.js";
 
 const HALF_HEIGHT = 11;
 const MARGIN = 16;
-const SMALLEST_SCALE = 0.65;
 
 /** A smooth path through the points, leaving and meeting the nodes at their edges. */
 function path(points) {
@@ -56,6 +55,11 @@ export function showGraph(graph, onPick) {
       pointerenter: () => focusOn(name, edges),
       pointerleave: () => focusOn(null, edges),
       click: () => onPick(lane),
+      tabindex: 0,
+      role: "button",
+      focus: () => focusOn(name, edges),
+      blur: () => focusOn(null, edges),
+      keydown: ({ key }) => key === "Enter" && onPick(lane),
     };
     const box = svg("rect", { x: -width / 2, y: -HALF_HEIGHT, width, height: 2 * HALF_HEIGHT, rx });
     return svg("g", attributes, svg("title", {}, `${name}: ${kind}`), box, svg("text", {}, label));
@@ -66,15 +70,13 @@ export function showGraph(graph, onPick) {
     svg("path", { d: "M0 0L6 3L0 6z" }),
   );
   arrow.setAttribute("markerUnits", "userSpaceOnUse");
-  const rebuilt = rebuild($("graph"), graph, () => [arrow, ...edges.map(edge), ...nodes.map(node)]);
+  rebuild($("graph"), graph, () => [arrow, ...edges.map(edge), ...nodes.map(node)]);
 
   const bends = edges.flatMap(({ through }) => through.map(([x]) => Math.abs(x)));
   const reach = Math.max(...nodes.map(({ at, width }) => Math.abs(at[0]) + width / 2), ...bends) + 4;
   const height = Math.max(...nodes.map(({ at }) => at[1])) + 2 * MARGIN;
   $("graph").setAttribute("viewBox", `${-reach} ${-MARGIN} ${2 * reach} ${height}`);
-  $("graph").style.width = `clamp(${2 * reach * SMALLEST_SCALE}px, 100%, ${2 * reach}px)`;
-  const box = $("graph").parentElement;
-  if (rebuilt) box.scrollLeft = (box.scrollWidth - box.clientWidth) / 2;
+  $("graph").style.width = `min(100%, ${2 * reach}px)`;
   const leftOut = graph.left_out ? ` ${counted(graph.left_out, "more variable")} not drawn.` : "";
   write($("graph-note"), `An arrow runs from a cause to what reads it. Pick a variable to plot it.${leftOut}`);
 }

@@ -7,13 +7,14 @@ import { colour, onTheme } from "./theme.js";
 const INKS = ["blue", "green", "orange", "sky", "red", "grey"];
 const SMOOTHING = 10;
 const MOST_KEYS = 8;
-const MOST_MARKS = 40;
+const MOST_PLANNED = 40;
 const PIN_PX = 16;
 
 export class Learning {
   curves = [];
   changes = [];
   planned = [];
+  marked = [];
 
   constructor() {
     const plot = new Plot($("learning-plot"), { min_border: 2, min_border_right: 12 });
@@ -85,9 +86,10 @@ export class Learning {
     this.#draw();
   }
 
-  setSchedule(changes, toCome) {
-    this.changes = changes.slice(-MOST_MARKS);
-    this.planned = toCome.filter(({ at }) => at?.episode !== undefined).slice(0, MOST_MARKS);
+  /** `marked` is every episode with a change, including those too old to be among `changes`. */
+  setSchedule(changes, marked, toCome) {
+    Object.assign(this, { changes, marked });
+    this.planned = toCome.filter(({ at }) => at?.episode !== undefined).slice(0, MOST_PLANNED);
     this.#draw();
   }
 
@@ -108,18 +110,20 @@ export class Learning {
     const [bands, dots, lines] = [[], [], []];
     let [low, high, last] = [0, -Infinity, 10];
     this.curves.forEach((curve, index) => {
-      const { agent, width, episode: xs, mean } = curve;
+      const { agent, width, points } = curve;
+      const [firsts, lasts, mean, lows, highs] = [0, 1, 2, 3, 4].map((at) => points.map((each) => each[at]));
+      const xs = firsts.map((first, at) => (first + lasts[at]) / 2);
       const ink = colour(INKS[index % INKS.length]);
-      [low, high] = [Math.min(low, ...curve.low), Math.max(high, ...curve.high)];
+      [low, high] = [Math.min(low, ...lows), Math.max(high, ...highs)];
       last = Math.max(last, ...xs);
       lines.push({ xs, ys: runningMean(mean, Math.ceil(SMOOTHING / width)), line_color: ink });
       if (width > 1) {
-        const ys = [...curve.high, ...[...curve.low].reverse()];
+        const ys = [...highs, ...[...lows].reverse()];
         bands.push({ xs: [...xs, ...[...xs].reverse()], ys, fill_color: ink });
       }
       if (index >= MOST_KEYS) return;
       xs.forEach((x, at) => {
-        const episode = width > 1 ? `${x - (width - 1) / 2} to ${x + (width - 1) / 2}` : `${x}`;
+        const episode = width > 1 ? `${firsts[at]} to ${lasts[at]}` : `${x}`;
         dots.push({ x, y: mean[at], fill_color: ink, agent, episode, return: mean[at] });
       });
     });
@@ -138,9 +142,12 @@ export class Learning {
     const floor = low - 0.04 * (high - low);
     this.plot.x.setv({ start: -0.5 - 0.025 * last, end: 1.03 * last });
     this.plot.y.setv({ start: floor, end: high + 0.18 * (high - low) });
-    const marks = pins.map(({ x, text }) => {
-      return { x0: x, x1: x, y0: floor, y1: pinned, line_alpha: text ? 1 : 0.4 };
-    });
+    const mark = (episode, line_alpha) => {
+      return { x0: episode - 0.5, x1: episode - 0.5, y0: floor, y1: pinned, line_alpha };
+    };
+    // Many marks are drawn fainter, so that the curve shows through them.
+    const strength = Math.max(0.15, Math.min(1, 20 / this.marked.length));
+    const marks = [...this.marked.map((x) => mark(x, strength)), ...soon.map(({ at }) => mark(at.episode, 0.4))];
     // Of pins that would overlap, the latest is drawn. Every one keeps its line.
     const room = (PIN_PX * last) / (0.85 * $("learning-plot").clientWidth);
     const spaced = [];
@@ -151,13 +158,6 @@ export class Learning {
     for (const [layer, records] of Object.entries(layers)) fill(this[layer], records);
     this.#drawCursor();
   }
-}
-
-/** The curve's level just before an episode, and how many episodes that is the mean of. */
-export function levelBefore(curve, episode) {
-  const earlier = curve?.mean.filter((_, at) => curve.episode[at] + curve.width / 2 <= episode) ?? [];
-  const last = earlier.slice(-Math.ceil(SMOOTHING / curve?.width));
-  return { level: runningMean(last, last.length).at(-1), counted: last.length * curve?.width };
 }
 
 function runningMean(values, window) {

@@ -1,10 +1,11 @@
 // A person in a seat. This page is sent that seat's senses, and nothing of the true state.
 
-import { isOver, showCondition } from "./condition.js";
+import { isOver, showCondition, showTrouble } from "./condition.js";
 import { Connection } from "./connection.js";
 import { $, html, rebuild, write } from "./dom.js";
 import { counted, number } from "./format.js";
 import { showGauges } from "./gauges.js";
+import { kept } from "./memory.js";
 import { SceneCanvas } from "./scene.js";
 
 const KEY_NAMES = { ArrowLeft: "left", ArrowRight: "right", ArrowUp: "up", ArrowDown: "down", " ": "space" };
@@ -20,6 +21,8 @@ const held = new Set();
 let player = null;
 let state = "connecting";
 let wantedSeat = new URLSearchParams(location.search).get("seat");
+// By this the server knows a reloaded page from another person's.
+const tab = kept("tab", () => tab) ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 const connection = new Connection("ws/play", {
   onUpdate(update) {
@@ -30,16 +33,24 @@ const connection = new Connection("ws/play", {
     if (isOver(state) || state === "dead") return false;
     showCondition("lost");
     wantedSeat ??= player?.seat;
+    releaseKeys();
     return true;
   },
 });
 
-function showLobby({ state: now, task, seats, trouble }) {
+/** The address names the seat, so that a reload goes on with it. */
+function sit(seat) {
+  history.replaceState(null, "", `?${new URLSearchParams({ seat })}`);
+  connection.send("sit", { seat, tab });
+}
+
+function showLobby({ state: now, task, seats, message, trouble }) {
   state = now;
-  showCondition(state, trouble || (player?.state === "over" ? "" : player?.message));
+  showCondition(state, message || (player?.state === "over" ? "" : player?.message));
+  showTrouble(trouble);
   write($("task"), task ?? "sage-sim");
   const button = ({ name, taken }) => {
-    const click = () => connection.send("sit", { seat: name });
+    const click = () => sit(name);
     const node = html("button", { class: taken ? "" : "primary", click }, `Play as ${name}`);
     node.disabled = taken;
     return node;
@@ -48,12 +59,12 @@ function showLobby({ state: now, task, seats, trouble }) {
   rebuild($("seats"), seats, () => seats.map(button));
   $("no-seat").hidden = seats.some(({ taken }) => !taken);
   if (wantedSeat) {
-    connection.send("sit", { seat: wantedSeat });
+    sit(wantedSeat);
     wantedSeat = null;
   }
 }
 
-function showPlayer({ seat, state, clock, bindings, episode, tick, score, returns = [], ...senses }) {
+function showPlayer({ seat, state, clock, goal, bindings, episode, tick, score, returns = [], ...senses }) {
   $("game").hidden = !bindings;
   $("lobby").hidden = Boolean(bindings);
   if (!bindings) return;
@@ -62,9 +73,14 @@ function showPlayer({ seat, state, clock, bindings, episode, tick, score, return
   write($("moment"), episode === undefined ? "" : `episode ${number(episode)} · tick ${number(tick)}`);
   const reward = senses.reward === undefined ? "" : `Reward ${number(senses.reward)}`;
   write($("score"), score === undefined ? reward : `Return ${number(score)}`);
+  write($("goal"), `${goal.trim().replace(/[^.!?]$/, "$&.")} Earn as much reward as you can.`.trim());
   write($("how"), HOW[clock]);
   write($("returns"), returns.length ? `Your returns: ${returns.map(number).join(" · ")}` : "");
-  rebuild($("keys"), bindings, () => bindings.map(keyButton));
+  if (rebuild($("keys"), bindings, () => bindings.map(keyButton))) held.clear();
+  bindings.forEach(({ press, release }, index) => {
+    const lasts = ([name, value]) => !(name in release) && senses.actions?.[name] === value;
+    $("keys").children[index].classList.toggle("lasting", Object.entries(press).every(lasts));
+  });
   rebuild($("news"), senses.news, () => senses.news.map((text) => html("li", {}, text)));
 
   const ending = `The episode ${senses.terminated ? "ended" : "ran out"} after ${counted(tick, "tick")}.`;
@@ -103,19 +119,24 @@ function press(binding, down) {
   connection.send("key", { binding, down });
 }
 
+function releaseKeys() {
+  for (const binding of [...held]) press(binding, false);
+}
+
 function onKey(event) {
   if (!player?.bindings) return;
   const down = event.type === "keydown";
   if (down && (event.ctrlKey || event.metaKey || event.altKey)) return;
   const name = KEY_NAMES[event.key] ?? event.key.toLowerCase();
   const binding = player.bindings.findIndex(({ key }) => key === name);
+  const onOtherControl = event.target === $("theme");
   if (binding >= 0) press(binding, down);
-  else if (down && name === "enter" && !$("prompt").hidden) connection.send("begin");
+  else if (down && name === "enter" && !$("prompt").hidden && !onOtherControl) connection.send("begin");
   else return;
   event.preventDefault();
 }
 
 addEventListener("keydown", onKey);
 addEventListener("keyup", onKey);
-addEventListener("blur", () => [...held].forEach((binding) => press(binding, false)));
+addEventListener("blur", releaseKeys);
 $("begin").addEventListener("click", () => connection.send("begin"));

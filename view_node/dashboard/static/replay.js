@@ -1,6 +1,7 @@
 // The scrubber. It only moves `position`, which goes to the server with each request.
 
-import { $, html, option, write } from "./dom.js";
+import { $, html, once, option, write } from "./dom.js";
+import { kept } from "./memory.js";
 
 const SPEEDS = [0.1, 0.25, 1, 4, 20, 100, 1000];
 
@@ -11,21 +12,30 @@ export class Replay {
 
   constructor() {
     $("replay-speed").append(...SPEEDS.map((speed) => option(speed, `${speed}×`)));
-    $("replay-speed").value = 1;
+    const current = () => ({ recording: this.recording, position: this.position, speed: $("replay-speed").value });
+    const earlier = kept("replay", current);
+    this.recording = earlier?.recording;
+    this.position = earlier?.position ?? 0;
+    $("replay-speed").value = earlier?.speed ?? 1;
     $("position").addEventListener("input", ({ target }) => this.#seek(+target.value));
     $("replay-back").addEventListener("click", () => this.#step(-1));
     $("replay-forward").addEventListener("click", () => this.#step(1));
-    $("replay-play").addEventListener("click", () => {
+    const playOrPause = () => {
       if (!this.playing && this.position >= this.last) this.#seek(0);
       this.#play(!this.playing);
-    });
+    };
+    $("replay-play").addEventListener("click", once(playOrPause));
   }
 
-  open({ frames, marks }) {
+  open({ frames, marks, folder }) {
     this.last = frames - 1;
     document.body.classList.add("replay");
     $("transport").hidden = false;
     $("position").max = this.last;
+    // The same address may now serve another recording.
+    const recording = `${frames} ${folder}`;
+    this.#seek(recording === this.recording ? this.position : 0);
+    this.recording = recording;
     const button = ({ position, text }) => {
       const click = () => this.#seek(position);
       const mark = html("button", { title: text, "aria-label": `Go to ${text}`, click }, "▼");

@@ -1,6 +1,6 @@
 // The timeline of what has fired and what is to come, and what the last change did.
 
-import { $, html, rebuild, write } from "./dom.js";
+import { $, html, once, rebuild, showEach, write } from "./dom.js";
 import { counted, duration, number } from "./format.js";
 
 const MOST_COMPARED = 4;
@@ -16,14 +16,21 @@ function title({ kind, text }) {
 
 /** "mean return 480 → 22 ▼ 95%", or nothing while it is too early to say. */
 function effectOn(agent, effect) {
-  const { before = null, after = null, clear } = effect?.[agent] ?? {};
+  const { before = null, after = null, testable, clear } = effect?.[agent] ?? {};
   if (before === null || after === null) return null;
   const means = `${number(before)} → ${number(after)}`;
-  if (!clear) return html("span", {}, `${means}, no clear change`);
+  if (!clear) return html("span", {}, `${means}, ${testable ? "no clear change" : "too few episodes to judge"}`);
   const percent = before > 0 && after >= 0 ? Math.round((100 * (after - before)) / before) : 0;
   const [arrow, tone] = after < before ? ["▼", "bad"] : ["▲", "good"];
   const share = percent ? ` ${arrow} ${number(Math.abs(percent))}%` : ` ${arrow}`;
   return html("span", {}, means, html("b", { class: tone }, share));
+}
+
+/** What the means of an effect are over. */
+function basis({ effect, together_with: others }, agent) {
+  const { episodes_before: before, episodes: after } = effect[agent];
+  const shared = others ? `, with ${counted(others, "other change")}` : "";
+  return ` (${counted(before, "episode")} before, ${number(after)} after${shared})`;
 }
 
 export function showLastChange(changes, agent) {
@@ -33,33 +40,35 @@ export function showLastChange(changes, agent) {
   rebuild($("last-note"), [last, agent], () => {
     if (!last) return [];
     const effect = effectOn(agent, last.effect);
-    const episodes = counted(last.effect[agent]?.episodes ?? 0, "episode");
     const when = `Episode ${number(last.episode)}`;
-    return effect ? [`${when} · mean return `, effect, ` over ${episodes}`] : [when];
+    if (last.warning) return [`${when} · `, html("b", { class: "bad" }, `it ${last.warning}`)];
+    return effect ? [`${when} · mean return `, effect, basis(last, agent)] : [when];
   });
 }
 
-function happened(happening) {
-  const { kind, episode, tick, source, effect } = happening;
-  const when = `episode ${number(episode)} · tick ${number(tick)}`;
-  if (!happening.number) {
-    const about = kind === "refused" ? "refused" : happening.agent;
-    const text = `${about ? `${about}: ` : ""}${happening.text}`;
-    return html("li", { class: `aside ${kind}`, title: when }, `${text} · episode ${number(episode)}`);
+/** A row of the list has a key, a class, its content, and perhaps an entry that its button ends. */
+function pastRow(event) {
+  const { place: key, kind, episode, tick, source, effect, times, warning } = event;
+  if (!event.number) {
+    const about = ["refused", "cancelled"].includes(kind) ? kind : event.agent;
+    const text = `${about ? `${about}: ` : ""}${event.text}${times > 1 ? `, ${number(times)} times` : ""}`;
+    const content = () => [`${text} · episode ${number(episode)}`];
+    return { key, source: event, style: `aside ${kind.replace(" ", "-")}`, content };
   }
   const agents = Object.keys(effect).slice(0, MOST_COMPARED);
-  const effects = agents.map((agent) => {
-    const compared = effectOn(agent, effect);
+  const compared = (agent) => {
+    const means = effectOn(agent, effect);
     const whose = agents.length > 1 ? agent : "mean return";
-    return compared && html("p", { class: "note" }, `${whose} `, compared);
-  });
-  return html(
-    "li",
-    { class: "change", "data-number": happening.number },
-    title(happening),
+    return means && html("p", { class: "note" }, `${whose} `, means, basis(event, agent));
+  };
+  const when = `episode ${number(episode)} · tick ${number(tick)}`;
+  const content = () => [
+    title(event),
     html("p", { class: "note" }, when, source && ` · ${source.replace("live: ", "")}`),
-    ...effects,
-  );
+    ...(warning ? [html("p", { class: "note bad" }, `It ${warning}.`)] : agents.map(compared)),
+  ];
+  const button = { entry: event.entry, verb: "Undo", what: event.text };
+  return { key, source: event, style: "change", number: event.number, content, ...button };
 }
 
 function amount({ episode, tick, time }) {
@@ -73,12 +82,15 @@ function moment(at) {
   return at.tick !== undefined ? `at tick ${number(at.tick)}` : `at ${duration(at.time)}`;
 }
 
-function coming({ text, does, at, every, until }) {
+function comingRow(coming) {
+  const { entry, text, does, at, every, until } = coming;
   const start = at ? moment(at) : does === "start" ? "at the next tick" : "";
   const course = [every && `every ${amount(every)}`, until && `ending ${moment(until)}`];
   const timing = [start, ...course].filter(Boolean).join(", ");
-  const label = does === "end" ? `undo: ${text}` : text;
-  return html("li", { class: "coming" }, label, html("p", { class: "note" }, timing));
+  const content = () => [does === "end" ? `undo: ${text}` : text, html("p", { class: "note" }, timing)];
+  // An entry's ending goes with the entry, whose own line has the button.
+  const button = { entry: does === "end" ? null : entry, verb: "Cancel", what: text };
+  return { key: `${does} ${entry}`, source: coming, style: "coming", content, ...button };
 }
 
 /** Moments in one unit fall in order. Different units, and conditions, cannot be compared. */
@@ -91,15 +103,28 @@ function bySchedule(first, second) {
   return unit - otherUnit || when - otherWhen;
 }
 
-export function showSchedule({ past, to_come: toCome }) {
+/** `cancel` is given the number of an entry to undo, or to drop before it fires. */
+export function showSchedule({ past, to_come: toCome }, cancel) {
   const list = $("timeline");
   const place = () => (list.querySelector(".now")?.offsetTop ?? 0) - list.scrollTop;
   const following = place() >= 0 && place() <= list.clientHeight;
   const nothing = !toCome.length && html("p", { class: "note" }, "Nothing is scheduled.");
-  const rebuilt = rebuild(list, [past, toCome], () => [
-    ...past.map(happened),
-    html("li", { class: "now" }, "Now", nothing),
-    ...[...toCome].sort(bySchedule).map(coming),
-  ]);
-  if (rebuilt && following) list.scrollTop += place() - 0.65 * list.clientHeight;
+  const now = { key: "now", source: !toCome.length, style: "now", content: () => ["Now", nothing] };
+  const rows = [...past.map(pastRow), now, ...[...toCome].sort(bySchedule).map(comingRow)];
+  const ending = new Set(toCome.filter(({ at }) => !at).map(({ cancels }) => cancels));
+  const count = list.children.length;
+  const create = () => html("li", {}, html("div"), html("button", { class: "live-only" }));
+  showEach(list, rows, ({ key }) => key, create, (node, row) => {
+    const [content, button] = node.children;
+    const { entry = null, verb = "" } = row;
+    node.className = row.style;
+    if (row.number) node.dataset.number = row.number;
+    rebuild(content, row.source, () => row.content().filter(Boolean));
+    write(button, entry === null ? "" : verb);
+    button.hidden = entry === null;
+    button.disabled = ending.has(entry);
+    button.ariaLabel = entry === null ? null : `${verb} ${row.what}`;
+    button.onclick = once(() => cancel(entry));
+  });
+  if (following && list.children.length !== count) list.scrollTop += place() - 0.65 * list.clientHeight;
 }

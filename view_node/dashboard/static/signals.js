@@ -1,6 +1,6 @@
 // Truth beside perception: a lane for each variable, over the last few hundred frames.
 
-import { $, html, option, rebuild, write } from "./dom.js";
+import { $, html, once, option, rebuild, write } from "./dom.js";
 import { limit, number } from "./format.js";
 import { Plot, fill } from "./plot.js";
 import { colour } from "./theme.js";
@@ -10,7 +10,6 @@ const MAX_ROWS = 200;
 const MAX_LANES = 16;
 const MOST_LISTED = 2000;
 const MOST_BOUNDARIES = 30;
-const HEADER_PX = 26;
 const AXIS_PX = 22;
 const GUTTER_PX = 36;
 const REDRAW_MS = 125;
@@ -50,15 +49,23 @@ export class Signals {
       this.inView = entries.at(-1).isIntersecting;
       this.#drawSoon();
     }).observe($("lanes"));
-    $("add-lane").addEventListener("submit", (event) => event.preventDefault());
-    $("lane-name").addEventListener("change", ({ target }) => {
-      if (this.add(target.value.trim())) target.value = "";
+    const addTyped = () => {
+      const name = $("lane-name").value.trim();
+      const refused = name && !this.add(name);
+      write($("lane-verdict"), refused ? `There is no variable "${name}".` : "");
+      if (!refused) $("lane-name").value = "";
+    };
+    $("add-lane").addEventListener("submit", (event) => {
+      event.preventDefault();
+      addTyped();
     });
+    $("lane-name").addEventListener("change", addTyped);
   }
 
-  /** Returns whether there is such a variable. */
-  add(name) {
-    if (name !== REWARD && !this.variables.has(name)) return false;
+  /** Returns whether there is such a variable. A vector's name stands for its first element. */
+  add(wanted) {
+    const name = [wanted, `${wanted}[0]`, `(${wanted})`].find((each) => each === REWARD || this.variables?.has(each));
+    if (!name) return false;
     this.chosen = [...new Set([...(this.chosen ?? this.names), name])].slice(-MAX_LANES);
     return true;
   }
@@ -116,13 +123,16 @@ export class Signals {
     const header = html(
       "header",
       {},
-      html("b", {}, label),
-      unit && html("span", { class: "note" }, unit),
-      ...badges.map((badge) => html("span", { class: "badge" }, badge)),
-      unsensed && html("span", { class: "badge quiet" }, "hidden"),
-      html("span", { class: "gap" }),
-      ...words.map(reading),
-      html("button", { "aria-label": `Stop plotting ${label}`, click: remove }, "×"),
+      html("b", { title: label }, label),
+      html(
+        "span",
+        { class: "details" },
+        unit && html("span", { class: "note" }, unit),
+        ...badges.map((badge) => html("span", { class: "badge" }, badge)),
+        unsensed && html("span", { class: "badge quiet" }, "hidden"),
+      ),
+      html("span", { class: "readings" }, ...words.map(reading)),
+      html("button", { "aria-label": `Stop plotting ${label}`, click: once(remove) }, "×"),
     );
     const limits = ["high", "low"].map((end) => html("span", { class: `limit ${end}` }));
     return html("div", { class: "lane", "data-name": name }, header, ...limits);
@@ -142,12 +152,13 @@ export class Signals {
     const boundaries = rows.filter((row, index) => index && row[1] !== rows[index - 1][1]);
     const changes = this.changes.filter(({ tick }) => tick >= left && tick <= ticks.at(-1));
     const pitch = this.height / names.length;
+    const header = $("lanes").querySelector("header")?.offsetHeight;
     const [strips, rules, marks, truth, believed] = [[], [], [], [], []];
     names.forEach((name, lane) => {
       const series = [0, 1].map((side) => rows.map((row) => row[2][lane][side] ?? NaN));
       const [low, high] = span(series.flat(), this.variables.get(name)?.range);
-      const top = this.height - lane * pitch - HEADER_PX;
-      const bottom = top + HEADER_PX - pitch + 3;
+      const top = this.height - lane * pitch - header;
+      const bottom = top + header - pitch + 3;
       const height = (value) => bottom + 4 + ((top - bottom - 8) * (value - low)) / (high - low);
       const upright = (x) => ({ x0: x, x1: x, y0: bottom, y1: top });
       strips.push({ left, right, top, bottom });

@@ -1,12 +1,16 @@
-// The controls. Each shows what the run says is so, and not what was last asked for.
+// The controls. The server says where each stands, so that all pages agree.
 
-import { $, html, option, rebuild, write } from "./dom.js";
-import { number } from "./format.js";
+import { $, html, once, option, rebuild, write } from "./dom.js";
+import { kept } from "./memory.js";
 
 const SPEEDS = [0.1, 0.25, 0.5, 1, 2, 5, 10, 50];
 const CHANNELS = { observation: "Senses", action: "Actions", dynamics: "Dynamics" };
 const MOST_OFFERED = 200;
 const MOST_ELEMENTS = 4;
+// Key presses on a slider that are closer together than this are one move.
+const KEY_PAUSE_MS = 600;
+// The same entry, sent again within this time, is a double click.
+const REPEAT_MS = 1000;
 
 const vectorOf = (name) => name.split("[")[0];
 
@@ -18,71 +22,136 @@ function offerable(scalars) {
   return [...new Set(names)].slice(0, MOST_OFFERED);
 }
 
-/** Entries to start from, in this task's own names. */
-function examples(world, seat) {
-  const [sense, action] = [seat.senses[0], seat.actions[0]].map((name) => name?.split("[")[0]);
-  const parameter = world.variables.find(({ kind, name }) => kind === "parameter" && !name.includes("["));
-  return [
-    ["Delay the senses", "delay: {channel: observation, ticks: 5}"],
-    sense && ["Drop readings", `noise: {variables: [${sense}], kind: dropout, probability: 30%}`],
-    sense && ["Coarsen a sense", `discretize: {variables: [${sense}], bins: 5}`],
-    parameter && ["Change a parameter slowly", `set: {${parameter.name}: 2}\nramp: {time: 10 s}`],
-    ["Add a variable", "define: {gust: {value: sin(time)}}"],
-    action && ["Invert once it has learnt", `invert: [${action}]\nwhen: mean_return(10) > 100`],
-    ["Withhold feedback", "feedback: episode"],
-  ].filter(Boolean);
+/** A noise slider. While it is in a person's hands, the server does not move it. */
+class Slider {
+  inHand = false;
+
+  constructor(channel, send) {
+    const label = `Noise on ${CHANNELS[channel].toLowerCase()}`;
+    this.input = html("input", { type: "range", max: 100, value: 0, "aria-label": label });
+    this.which = html("select", { "aria-label": `Variables for ${label.toLowerCase()}` });
+    this.output = html("output", {}, "off");
+    const name = html("span", {}, `${CHANNELS[channel]} `, this.which);
+    this.node = html("div", { class: "noise" }, name, this.output, this.input);
+    this.send = () => {
+      clearTimeout(this.timer);
+      this.inHand = this.byKey = false;
+      send({ channel, percent: +this.input.value, variable: this.which.value || null });
+    };
+    this.input.addEventListener("keydown", () => (this.byKey = true));
+    this.input.addEventListener("pointerdown", () => (this.byKey = false));
+    this.input.addEventListener("input", () => {
+      this.inHand = true;
+      this.#label();
+    });
+    this.input.addEventListener("change", () => {
+      clearTimeout(this.timer);
+      if (this.byKey) this.timer = setTimeout(() => this.letGo(), KEY_PAUSE_MS);
+      else this.letGo();
+    });
+    // A drag that ends where it began makes no "change".
+    for (const type of ["pointerup", "blur"]) this.input.addEventListener(type, () => this.letGo());
+    this.which.addEventListener("change", this.send);
+  }
+
+  letGo() {
+    if (this.inHand) this.send();
+  }
+
+  offer(names, isPossible) {
+    const chosen = this.which.value;
+    rebuild(this.which, names, () => [option("", "all"), ...names.map((name) => option(name))]);
+    this.which.value = names.includes(chosen) ? chosen : "";
+    this.which.hidden = this.input.disabled = !isPossible;
+    this.#label();
+  }
+
+  show([percent, variable]) {
+    if (this.inHand) return;
+    this.input.value = percent;
+    if (percent) this.which.value = variable ?? "";
+    this.#label();
+  }
+
+  #label() {
+    const level = +this.input.value ? `${this.input.value}%` : "off";
+    write(this.output, this.which.hidden ? "not in this task" : level);
+  }
 }
 
 export class Steering {
-  noises = new Map();
+  sliders = new Map();
+  examples = {};
+  ahead = [];
+  moves = 0;
 
   constructor(send) {
     this.send = send;
-    $("pause").addEventListener("click", () => send("setpace", { paused: !this.paused }));
-    $("step").addEventListener("click", () => send("setpace", { step: 1 }));
-    $("speed").addEventListener("change", ({ target }) => send("setpace", { speed: +target.value }));
-    $("noises").append(...Object.keys(CHANNELS).map((channel) => this.#slider(channel)));
+    const pace = (fields) => {
+      this.#letGo();
+      this.#move("setpace", fields);
+    };
+    const pause = () => {
+      this.#showPaused(!this.paused);
+      pace({ paused: this.paused });
+    };
+    $("pause").addEventListener("click", once(pause));
+    $("step").addEventListener("click", () => pace({ step: 1 }));
+    $("speed").addEventListener("change", ({ target }) => pace({ speed: +target.value }));
+    for (const channel of Object.keys(CHANNELS)) {
+      this.sliders.set(channel, new Slider(channel, (fields) => this.#move("setnoise", fields)));
+      $("noises").append(this.sliders.get(channel).node);
+    }
+    addEventListener("pagehide", () => this.#letGo());
+    this.#listenToEntryBox();
+  }
+
+  #listenToEntryBox() {
+    let sentAt = -Infinity;
+    $("entry").value = kept("entry", () => $("entry").value) ?? "";
+    $("entry").addEventListener("input", () => (sentAt = -Infinity));
     $("entry-form").addEventListener("submit", (event) => {
       event.preventDefault();
-      this.#ask("typed", { control: "entry", text: $("entry").value });
+      if (event.timeStamp - sentAt < REPEAT_MS) return;
+      sentAt = event.timeStamp;
+      this.send("typed", { text: $("entry").value });
     });
-    $("entry").addEventListener("keydown", ({ key, ctrlKey, metaKey }) => {
-      if (key === "Enter" && (ctrlKey || metaKey)) $("entry-form").requestSubmit();
-    });
+    $("inject").addEventListener("click", (event) => event.detail > 1 && event.preventDefault());
+    for (const field of [$("entry"), $("inject")]) {
+      field.addEventListener("keydown", (event) => {
+        if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey || field === $("inject"))) return;
+        event.preventDefault();
+        if (!event.repeat) $("entry-form").requestSubmit();
+      });
+    }
     $("examples").addEventListener("change", ({ target }) => {
-      $("entry").value = target.value;
-      target.value = "";
+      $("entry").value = this.examples[target.value];
+      [target.value, sentAt] = ["", -Infinity];
       $("entry").focus();
     });
   }
 
-  #ask(type, fields) {
-    write($(`${fields.control}-verdict`), "");
+  #letGo() {
+    for (const slider of this.sliders.values()) slider.letGo();
+  }
+
+  #move(type, fields) {
+    this.moves += 1;
     this.send(type, fields);
   }
 
-  #slider(channel) {
-    const label = `Noise on ${CHANNELS[channel].toLowerCase()}`;
-    const input = html("input", { type: "range", max: 100, value: 0, "aria-label": label });
-    const which = html("select", { "aria-label": `Variables for ${label.toLowerCase()}` });
-    const noise = { input, which, output: html("output", {}, "off"), percent: 0 };
-    const ask = () => {
-      const variables = which.value ? [which.value] : null;
-      if (!+input.value && !noise.percent) return;
-      this.#ask("setnoise", { control: "noise", channel, percent: +input.value, variables });
-    };
-    input.addEventListener("input", () => showPercent(noise, +input.value));
-    input.addEventListener("change", ask);
-    which.addEventListener("change", ask);
-    this.noises.set(channel, noise);
-    const name = html("span", {}, `${CHANNELS[channel]} `, which);
-    return html("div", { class: "noise" }, name, noise.output, input);
+  /** A new connection has heard none of this page's moves. */
+  connected() {
+    this.moves = 0;
   }
 
-  setRun({ state, alive, speed = 1, clock }) {
-    this.paused = state === "paused";
-    write($("pause"), this.paused ? "Resume" : "Pause");
-    $("pace").disabled = $("controls").disabled = !alive;
+  #showPaused(paused) {
+    this.paused = paused;
+    write($("pause"), paused ? "Resume" : "Pause");
+  }
+
+  setRun({ alive, speed = 1, clock }) {
+    $("pace").disabled = $("controls").disabled = $("schedule-controls").disabled = !alive;
     $("speed").hidden = clock !== "realtime";
     const speeds = [...new Set([...SPEEDS, speed])].sort((a, b) => a - b);
     const options = () => speeds.map((each) => option(each, `${each}×`));
@@ -90,70 +159,66 @@ export class Steering {
   }
 
   setWorld(world, seat) {
-    const states = world.variables.filter(({ kind }) => kind === "state").map(({ name }) => name);
-    const offered = { observation: seat.senses, action: seat.actions, dynamics: states };
-    for (const [channel, { which }] of this.noises) {
-      const [names, chosen] = [offerable(offered[channel]), which.value];
-      rebuild(which, names, () => [option("", "all"), ...names.map((name) => option(name))]);
-      which.value = names.includes(chosen) ? chosen : "";
-    }
+    this.seatIndex = world.seats.indexOf(seat);
+    this.sliders.get("observation").offer(offerable(seat.senses), true);
+    this.sliders.get("action").offer(offerable(seat.actions), seat.actions.length > 0);
+    this.sliders.get("dynamics").offer(offerable(world.dynamics), world.dynamics.length > 0);
     const groups = [
       ["hide", "Hide", "reads 0", seat.senses],
       ["invert", "Invert", "about its midpoint", seat.actions],
       ["lock", "Lock", "out of the agent's control", seat.actions],
     ].filter((group) => group[3].length);
     rebuild($("switches"), groups, () => groups.map((group) => this.#switches(...group)));
-    const on = { hide: seat.hidden, invert: world.inverted, lock: world.locked };
-    for (const chip of $("switches").querySelectorAll(".chip")) {
-      const covers = (name) => [name, vectorOf(name)].includes(chip.textContent);
-      chip.setAttribute("aria-checked", on[chip.dataset.kind].some(covers));
+    this.on = { hide: seat.hidden, invert: world.inverted, lock: world.locked };
+    this.#showSwitches();
+  }
+
+  /** Positions from before this page's latest move are ignored. */
+  setControls({ switches, sliders, paused, heard }) {
+    if (heard < this.moves) return;
+    this.ahead = switches;
+    this.#showSwitches();
+    this.#showPaused(paused);
+    for (const [channel, slider] of this.sliders) slider.show(sliders[channel]);
+  }
+
+  setExamples(examples) {
+    this.examples = examples;
+    const labels = Object.keys(examples);
+    rebuild($("examples"), labels, () => [option("", "Examples…"), ...labels.map((label) => option(label))]);
+  }
+
+  /** What became of the latest request in each group of controls. */
+  setReplies(replies) {
+    for (const group of ["noise", "switch", "entry", "schedule"]) {
+      const { status = "", text = "" } = replies[group] ?? {};
+      $(`${group}-verdict`).className = `verdict ${status}`;
+      write($(`${group}-verdict`), text);
     }
-    const listed = examples(world, seat);
-    const options = () => listed.map(([label, text]) => option(text, label));
-    rebuild($("examples"), listed, () => [option("", "Examples…"), ...options()]);
+  }
+
+  #showSwitches() {
+    for (const chip of $("switches").querySelectorAll(".chip")) {
+      const [kind, variable] = [chip.dataset.kind, chip.textContent];
+      const ahead = this.ahead.find((move) => move.kind === kind && move.variable === variable);
+      const covers = (name) => [name, vectorOf(name)].includes(variable);
+      chip.setAttribute("aria-checked", ahead?.on ?? this.on[kind].some(covers));
+      chip.classList.toggle("ahead", Boolean(ahead));
+    }
   }
 
   #switches(kind, title, meaning, names) {
     const chip = (variable) => {
       const click = ({ currentTarget }) => {
-        const on = currentTarget.getAttribute("aria-checked") !== "true";
-        this.#ask("switch", { control: "switch", kind, variable, on });
+        this.ahead = [{ kind, variable, on: currentTarget.ariaChecked !== "true" }, ...this.ahead];
+        this.#showSwitches();
+        this.#move("toggle", { kind, variable, seat: this.seatIndex });
       };
+      const keydown = (event) => event.repeat && event.key === "Enter" && event.preventDefault();
       const attributes = { role: "switch", "aria-label": `${title} ${variable}`, "data-kind": kind };
-      return html("button", { class: "chip", ...attributes, click }, variable);
+      return html("button", { class: "chip", ...attributes, click, keydown }, variable);
     };
     const chips = html("div", { class: "chips" }, ...offerable(names).map(chip));
     return html("div", {}, html("h3", {}, `${title} `, html("small", {}, meaning)), chips);
   }
-
-  /** Put each slider where its entry has it, which may be another browser's doing. */
-  setInForce(entries) {
-    for (const [channel, noise] of this.noises) {
-      const entry = entries.find(({ name }) => name === `${channel} noise slider`)?.noise;
-      const signature = JSON.stringify(entry);
-      if (signature === noise.signature) continue;
-      noise.signature = signature;
-      noise.percent = parseFloat(entry?.std) || 0;
-      if (entry) noise.which.value = entry.variables?.[0] ?? "";
-      showPercent(noise, noise.percent);
-    }
-  }
-
-  tell({ control, status, text, tick, episode, pending }) {
-    const box = $(`${control}-verdict`);
-    const refused = status === "refused";
-    const done = `Fired in episode ${number(episode)}, at tick ${number(tick)}.`;
-    const waits = pending && !this.paused ? `Armed, ${text}.` : "Armed. It fires on the next tick.";
-    const quiet = control !== "entry" && (status === "fired" || !this.paused);
-    box.classList.toggle("refused", refused);
-    write(box, refused ? text : quiet ? "" : status === "fired" ? done : waits);
-    if (refused && control === "noise") {
-      for (const noise of this.noises.values()) showPercent(noise, noise.percent);
-    }
-  }
-}
-
-function showPercent({ input, output }, percent) {
-  input.value = percent;
-  write(output, percent ? `${percent}%` : "off");
 }

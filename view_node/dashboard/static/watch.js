@@ -1,20 +1,21 @@
 // The dashboard: hands each section of an update to the panels that show it.
 
-import { isOver, showCondition } from "./condition.js";
+import { isOver, showCondition, showTrouble } from "./condition.js";
 import { Connection } from "./connection.js";
 import { $, html, option, rebuild, write } from "./dom.js";
 import { counted, duration, number } from "./format.js";
 import { showGauges } from "./gauges.js";
 import { showGraph } from "./graph.js";
 import { showHealth } from "./health.js";
-import { Learning, levelBefore } from "./learning.js";
+import { Learning } from "./learning.js";
+import { kept } from "./memory.js";
 import { Replay } from "./replay.js";
 import { SceneCanvas } from "./scene.js";
 import { changesIn, showLastChange, showSchedule } from "./schedule.js";
 import { Signals } from "./signals.js";
 import { Steering } from "./steer.js";
 
-const known = { run: null, world: null, variables: null, now: null, curves: [], changes: [] };
+const known = { run: null, world: null, variables: null, now: null, scores: [], changes: [] };
 const scene = new SceneCanvas($("scene"));
 const signals = new Signals();
 const learning = new Learning();
@@ -24,19 +25,26 @@ const [episodeText, tickText] = [html("span"), html("span", { class: "detail" })
 $("moment").append(episodeText, tickText);
 
 const seatIndex = () => Math.max(0, $("seat").selectedIndex);
+const choices = () => ({ task: known.world?.task, seat: $("seat").value, lanes: signals.chosen });
+let earlierChoices = kept("choices", choices);
 const seat = () => known.world?.seats[seatIndex()];
 
 // In the order in which they are applied.
 const sections = {
-  error: (text) => steering.tell({ control: "entry", status: "refused", text }),
+  error: (text) => steering.setReplies({ entry: { status: "refused", text } }),
 
   recording: (recording) => replay.open(recording),
 
   world(world) {
+    // Lanes that were picked for one task mean nothing in another.
+    const earlier = earlierChoices ?? choices();
+    signals.chosen = earlier.task === world.task ? earlier.lanes : null;
+    earlierChoices = null;
     known.world = world;
     known.variables = new Map(world.variables.map((variable) => [variable.name, variable]));
     const names = world.seats.map(({ name }) => name);
     rebuild($("seat"), names, () => names.map((name) => option(name)));
+    if (names.includes(earlier.seat)) $("seat").value = earlier.seat;
     $("seat").hidden = names.length < 2;
     write($("task"), world.task);
     document.title = `${world.task} · sage-sim`;
@@ -59,19 +67,20 @@ const sections = {
     showMoment();
   },
 
-  curves(curves) {
-    known.curves = curves;
-    learning.setCurves(curves);
+  scores({ agents, trouble }) {
+    known.scores = agents;
+    showTrouble(trouble);
     showLevel();
   },
 
+  curves: (curves) => learning.setCurves(curves),
+
   timeline(timeline) {
     known.changes = changesIn(timeline.past);
-    showSchedule(timeline);
+    showSchedule(timeline, (entry) => connection.send("cancel", { entry }));
     showLastChange(known.changes, seat()?.name);
-    learning.setSchedule(known.changes, timeline.to_come);
+    learning.setSchedule(known.changes, timeline.marks, timeline.to_come);
     signals.setChanges(known.changes);
-    steering.setInForce(timeline.in_force);
   },
 
   now(now) {
@@ -79,13 +88,16 @@ const sections = {
     showScene();
     if (known.run?.state !== "replay") return;
     learning.setCursor(now.episode);
-    showLevel();
     showMoment();
   },
 
   trace: (trace) => signals.extend(trace),
 
-  verdicts: (verdicts) => verdicts.forEach((verdict) => steering.tell(verdict)),
+  controls: (controls) => steering.setControls(controls),
+
+  replies: (replies) => steering.setReplies(replies),
+
+  examples: (examples) => steering.setExamples(examples),
 };
 
 function showSeat() {
@@ -105,11 +117,11 @@ function showMoment() {
 }
 
 function showLevel() {
-  const curve = known.curves.find(({ agent }) => agent === seat()?.name);
-  const replayed = known.run?.state === "replay";
-  const { level, counted: episodes } = (replayed ? levelBefore(curve, known.now?.episode) : curve) ?? {};
-  write($("level"), number(level));
-  write($("level-note"), episodes ? `${curve.agent}, last ${counted(episodes, "episode")}` : "");
+  const scores = known.scores.find(({ agent }) => agent === seat()?.name);
+  write($("level"), number(scores?.recent_mean));
+  write($("level-note"), scores ? `${scores.agent}, last ${counted(scores.recent, "episode")}` : "");
+  const longer = scores?.episodes > scores?.recent;
+  write($("overall"), longer ? `${number(scores.mean)} over all ${number(scores.episodes)}` : "");
 }
 
 function showScene() {
@@ -125,6 +137,7 @@ function showScene() {
 
 const connection = new Connection("ws", {
   wanted: () => ({ seat: seatIndex(), lanes: signals.chosen, position: Math.floor(replay.position) }),
+  onOpen: () => steering.connected(),
   onUpdate(update) {
     for (const [name, show] of Object.entries(sections)) if (update[name]) show(update[name]);
   },
