@@ -227,6 +227,24 @@ class Discretize(_InChannel):
         assert self.entry.discretize
         return stages.Quantize(self.entry.discretize.bins)
 
+    def why_no_effect(self, world: World) -> str | None:
+        if self.channel(world.laws) == "action" and self._keeps_choices(world):
+            return "each choice has a bin of its own"
+        return super().why_no_effect(world)
+
+    def _keeps_choices(self, world: World) -> bool:
+        exact = self._exact_choices(world.laws)
+        if not exact or len(exact) < len(self._columns):
+            return False
+        for place, choices in exact.items():
+            for choice in choices:
+                values = [choice] * len(world.held)
+                for stage in (self._stages[0], stages.Snap(exact)):
+                    stage.apply(values, 0, 0)
+                if values[place] != choice:
+                    return False
+        return True
+
 
 class AddDelay(_InChannel):
     """`delay`: a stage that gives older values."""
@@ -306,7 +324,7 @@ class Remap(_InChannel):
         if isinstance(order, str):
             return stages.Permute(self._destinations)
         table = dict(zip(self._choices(world.laws, name), order, strict=False))
-        if not world.laws.corrected:
+        if not (world.laws.corrected and table):
             return stages.Substitute(table, nearest=False)
         default = world.laws.variables[name].default
         return stages.Substitute({default: default} | table, nearest=True)

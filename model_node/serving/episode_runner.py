@@ -30,7 +30,9 @@ class EpisodeRunner:
         # Alone, an agent can give an episode up. In company it cannot end the others'.
         played = self._world.running and session.episode == self._world.episode
         if played and self.learners == [session] and self._world.step > 0:
+            began = self.pacer.now()
             self.simulation.abandon_episode()
+            self.pacer.postpone(self.pacer.now() - began)  # It has been played out.
             self._end_episode()
             session.forget_reward()
         self.admit()

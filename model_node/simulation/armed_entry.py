@@ -73,4 +73,6 @@ class ArmedEntry:
             here = getattr(now, every.unit)
             last = due[1] if due and due[0] == every.unit else here
             missed = max(0, math.floor(min((here - last + SLACK) / every.amount, NEVER)))
-            self.due = (every.unit, last + (missed + 1) * every.amount)
+            after = last + (missed + 1) * every.amount
+            # A period that is too short to measure still fires only once at each moment.
+            self.due = (every.unit, after if every.amount > SLACK else here + 2 * SLACK)

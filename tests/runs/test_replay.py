@@ -5,19 +5,25 @@ import random
 import shutil
 import struct
 from collections import Counter
+from random import Random
 
 import pytest
 from mcap.reader import make_reader
 from mcap.records import ChunkIndex
 from mcap.writer import Writer
 from rosbags.highlevel import AnyReader
+from simulated import SimulatedTime, serve_simulated, setup_of
 from support import FIXTURES, episodes, run, sage, write
 
 from controller_node.recording.topics import INPUTS
 from controller_node.recording.writer import Recorder
 from model_node.loading.experiments import load
-from sage_core.journal import Abandoned
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
+from sage_core.journal import Abandoned, Frame
+from sage_core.setup import read_entry
 from sage_eval.replay import Replay
+from sage_eval.replay.forking import fork
 
 LOCKSTEP = """
     task: cartpole
@@ -223,3 +229,74 @@ def test_a_long_recording_keeps_its_index_out_of_memory_and_whole(tmp_path, monk
         reader = make_reader(file)
         assert len(reader.get_summary().chunk_indexes) == 201
         assert len(list(reader.iter_messages(topics=[INPUTS]))) == 200
+
+
+@pytest.mark.parametrize("kept", [2000, -20])
+def test_a_complete_runs_recording_does_not_verify_once_it_is_cut(recorded, tmp_path, kept):
+    folder = shutil.copytree(recorded, tmp_path / "cut")
+    (folder / "run.mcap").write_bytes((recorded / "run.mcap").read_bytes()[:kept])
+    done = sage("replay", folder, "--verify")
+    assert done.returncode == 1 and "Verified" not in done.stdout
+    assert ("shorter than its summary says" if kept > 0 else "end of its file") in done.stderr
+
+
+def test_a_task_that_has_changed_is_neither_exported_in_silence_nor_forked(tmp_path):
+    source = """
+        class Steady:
+            reads, writes = [], ["x"]
+            reset = lambda self, seed: [0]
+            step = lambda self: [1]
+
+        def task():
+            return {"variables": {"x": {"observable": True}}, "engine": Steady()}
+    """
+    write(tmp_path / "t.py", source)
+    run(tmp_path, "{task: t.py, clock: lockstep, stop: {ticks: 9}}", "--transport", "inproc")
+    write(tmp_path / "t.py", source.replace("[1]", "[22]"))
+    for flags in (["--csv", tmp_path / "t.csv"], ["--fork", 5, "--out", tmp_path / "fork"]):
+        done = sage("replay", tmp_path / "out", *flags)
+        assert done.returncode and "first differs from the recording at tick 1" in done.stderr
+
+
+def test_an_entry_that_arrives_between_episodes_of_real_time_replays(tmp_path):
+    setup = load("cartpole")[0]
+    simulation = Simulation(CheckedSetup(setup), 0, [], detailed=True)
+    for _ in range(7):
+        simulation.pass_time()
+    simulation.arm(read_entry("{every: {seconds: 0.06}, invert: [push]}")[0], "live: test")
+    simulation.pass_time()
+    simulation.begin_episode()
+    simulation.act(simulation.seats[0], {"push": 1.0})
+    while not simulation.tick():
+        pass
+    recorder = Recorder(tmp_path / "run.mcap", setup)
+    recorder.write(simulation.journal)
+    recorder.finish()
+    replay = Replay(tmp_path)
+    assert list(replay.lines(verify=True)) and replay.difference is None
+
+
+def test_a_forks_past_is_sent_on_in_small_parts(tmp_path):
+    setup = setup_of(tmp_path, task="cartpole", clock="lockstep", stop={"ticks": 3000})
+    simulation = Simulation(CheckedSetup(setup), 0, [], detailed=True)
+    while not simulation.over:
+        simulation.begin_episode()
+        while not simulation.tick():
+            pass
+    recorder = Recorder(tmp_path / "run.mcap", setup)
+    recorder.write(simulation.journal)
+    recorder.finish()
+    forked, prelude, _ = fork(Replay(tmp_path), 2990, setup.experiment.agents, None)
+    longest = 0
+
+    def slowly(simulation):
+        nonlocal longest
+        for _ in prelude(simulation):
+            longest = max(longest, len(simulation.journal))
+            time.seconds += 0.001
+            yield
+
+    time = SimulatedTime()
+    served = serve_simulated(forked, [], Random(0), tmp_path / "fork", slowly, time)
+    assert served.stop.status == "complete" and longest < 100
+    assert [line.tick for line in served.lines if isinstance(line, Frame)][-1] == 3000

@@ -1,0 +1,186 @@
+"""Draw an experiment, and the live entries that arrive while it runs."""
+
+import json
+from functools import cache
+from typing import NamedTuple
+
+from simulated import setup_of
+from support import FIXTURES
+
+from model_node.simulation.checked_setup import CheckedSetup
+from sage_core.errors import InputError
+from sage_core.schema.experiment import Experiment
+
+
+class Names(NamedTuple):
+    """A task, and what can be named in it. It has the first of `actuators` by choices."""
+
+    task: str
+    senses: list
+    hidden: list
+    actuators: list
+    choices: list
+    parameters: list
+    agents: tuple = ("agent",)
+
+
+TASKS = [
+    Names(
+        "cart.yaml", ["x", "v", "lit"], ["heat"], ["gear", "pedal"], [-1, 0, 1], ["mass", "idle"]
+    ),
+    Names(
+        "cart.yaml",
+        ["x", "v"],
+        ["heat"],
+        ["gear", "pedal"],
+        [-1, 0, 1],
+        ["mass"],
+        ("left", "right"),
+    ),
+    Names(
+        "cartpole", ["x", "v", "theta"], ["force"], ["push"], [-1, 1], ["half_length", "gravity"]
+    ),
+    Names(
+        "gym:CartPole-v1",
+        ["obs0", "obs2"],
+        ["env_reward"],
+        ["action"],
+        [0, 1],
+        ["masscart", "length", "screen_width"],
+    ),
+]
+ODD_NUMBERS = [0, -1, 1e-320, 1e299, -1e299, 1e308, 1e18, 0.1 + 0.2, 2**63, 10**400]
+NAMES = ["fog", "wind"]
+
+
+def draw_case(random):
+    """The setup, and each live entry's text with its arrival in seconds."""
+    names = random.choices(TASKS, [4, 2, 3, 1])[0]
+    clock = {
+        "mode": random.choice(["realtime", "realtime", "lockstep", "charged"]),
+        "speed": random.choice([1, 1, 3]),
+        "idle": random.choice(["hold", "default"]),
+        "reset": random.choice(["agent", "agent", "automatic"]),
+    }
+    agents = [
+        {"name": name, "external": True, "think": random.choice([None, None, 0.03])}
+        for name in names.agents
+    ]
+    keys = {"task": names.task, "clock": clock, "agents": agents, "spare_slots": 2}
+    keys |= {"seed": random.randrange(1000), "clip_actions": random.random() < 0.2}
+    keys["stop"] = {"ticks": random.randint(15, 45)}
+    keys["stop"] |= random.choice([{}, {}, {"episodes": 3}, {"seconds": 0.7}])
+    setup = loaded(names.task).model_copy(update={"experiment": Experiment.parse(keys)})
+    schedule = [draw_entry(random, names, live=False) for _ in range(random.randint(0, 3))]
+    while True:
+        try:
+            scheduled = setup.changed(
+                schedule=Experiment.parse(keys | {"schedule": schedule}).schedule
+            )
+            CheckedSetup(scheduled)
+            break
+        except InputError:
+            schedule.pop()
+    live = [
+        (random.uniform(0, 0.6), json.dumps(draw_entry(random, names, live=True)))
+        for _ in range(random.randint(0, 5))
+    ]
+    return scheduled, sorted(live)
+
+
+@cache
+def loaded(task):
+    return setup_of(FIXTURES / "generated", task=task)
+
+
+def draw_entry(random, names, live):
+    """Only a live entry has odd numbers, or laws that may have no value."""
+
+    def number(usual):
+        return random.choice(ODD_NUMBERS) if live and random.random() < 0.15 else usual
+
+    def moment(low, high):
+        unit, ticks = random.choice(["tick", "tick", "time", "episode"]), random.randint(low, high)
+        return {unit: number({"tick": ticks, "time": ticks / 50, "episode": 1 + ticks // 12}[unit])}
+
+    entry, sense = draw_change(random, names, number, live), random.choice(names.senses)
+    options = {
+        "name": (0.4, random.choice(NAMES)),
+        "at" if random.random() < 0.8 else "when": (0.3 if live else 0.6, moment(0, 15)),
+        "until": (0.4, random.choice([moment(2, 35), moment(2, 35), f"{sense} > 0"])),
+        "every": (0.25, moment(1, 9)),
+        "ramp": (0.2 * bool(entry.keys() & {"noise", "delay", "set"}), moment(1, 9)),
+        "announce": (0.1, True),
+    }
+    entry |= {key: value for key, (chance, value) in options.items() if random.random() < chance}
+    if "when" in entry:
+        entry["when"] = random.choice([f"{sense} < 0", "tick == 3", "mean_return(1) > 0"])
+    return entry
+
+
+def draw_change(random, names, number, live):
+    sense, hidden = random.choice(names.senses), random.choice(names.hidden)
+    actuator, parameter = random.choice(names.actuators), random.choice(names.parameters)
+    channel = random.choice(["observation", "action", "dynamics"])
+    some = (
+        {"variables": [actuator if channel == "action" else sense]} if random.random() < 0.5 else {}
+    )
+    noise = random.choice(
+        [{"kind": kind, "std": number(0.4)} for kind in ("gaussian", "uniform", "drifting", "bias")]
+        + [{"kind": "dropout", "probability": number(0.5)}, {"kind": "stuck"}]
+    )
+    delayed = random.choice(
+        [{}, {"channel": "action"}, {"channel": "action", "variables": [actuator]}]
+    )
+    reordered = random.sample(names.choices, len(names.choices))
+    changes = [
+        {"noise": noise | {"channel": channel} | some},
+        {"noise": noise | {"channel": channel} | some},
+        {"discretize": {"channel": channel, "bins": number(3)} | some},
+        {"delay": delayed | {"ticks": number(2), "jitter": random.choice([0, 0, 1])}},
+        {"delay": delayed | {"ticks": number(1)}},
+        {"hide": [random.choice([sense, sense, hidden])]},
+        {"reveal": [random.choice([sense, hidden, hidden, "extra"])]},
+        {random.choice(["lock", "unlock", "invert"]): [actuator]},
+        {"unlock": {parameter: {"range": [0.5, 2]}}},
+        {"remap": random.choice([random.sample(names.senses, 2), {names.actuators[0]: reordered}])},
+        {"set": {parameter: number(0.75)}},
+        {"set": {random.choice([parameter, sense]): number(0.01)}},
+        {"define": {"extra": {"observable": True, "next": f"extra + {sense}"}}},
+        {"define": {"brake": {"manipulable": {"choices": [0, 1]}}}},
+        {"define": {actuator: {"manipulable": {"range": [-0.001, 0.001]}}}},
+        {"define": {parameter: {"next": f"0.5 + {parameter} / 3"}}},
+        {"remove": [random.choice(["extra", "brake", hidden])]},
+        {"feedback": random.choice(["episode", "none", "dense", {"delay": number(2)}])},
+        {"goal": random.choice([{"reward": f"{sense} * 2"}, {"terminate": "tick > 2"}])},
+        {"undo": random.choice(NAMES)},
+    ]
+    only_live = [
+        {"cancel": random.randrange(5)},
+        {"cancel": random.randrange(3)},
+        {"set": {parameter: random.choice(ODD_NUMBERS)}},
+        {
+            "goal": {
+                "reward": random.choice([f"log({sense} - 9)", "sqrt(3 - tick)", "1e154 * 1e154"])
+            }
+        },
+        {"define": {sense: {random.choice(["init", "next"]): f"1 / (episode - 1) + {sense}**9"}}},
+        {"define": {random.choice([actuator, "extra"]): {"next": "1 / (tick - 2)"}}},
+        {"task": random.choice(["coin", "cartpole", "tides"])},
+    ]
+    return random.choice(changes + only_live if live else changes)
+
+
+def is_zero_dose(entry):
+    """It asks for nothing, or for so little that no short trial could show it."""
+    if entry.noise:
+        return entry.noise.chance < 0.1 if entry.noise.kind == "dropout" else _tiny(entry.noise.std)
+    if entry.feedback:
+        return entry.feedback.mode == "dense" or entry.feedback.plain().get("delay") == 0
+    return bool(entry.delay and entry.delay.ticks == 0) or bool(
+        entry.discretize and entry.discretize.bins > 1000
+    )
+
+
+def _tiny(size):
+    return size is not None and size.amount < 1e-9

@@ -1,0 +1,202 @@
+"""Whole runs drawn from a seed, served by the real Model on a simulated clock, and then checked.
+
+    make test-generated FIRST=0 COUNT=20000
+
+To cover a new engine or intervention, add it to TASKS or to `draw_change` in drawn_cases.py.
+"""
+
+import math
+import sys
+import tempfile
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+from drawn_cases import draw_case, is_zero_dose
+from simulated import serve_simulated
+
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import Simulation
+from model_node.world.seat import Seat
+from model_node.world.world import World
+from sage_core.errors import RunError
+from sage_core.journal import Armed, EpisodeEnd, Event, Frame
+from sage_core.schema.entry import Entry
+from sage_eval.replay import Replay
+from sage_eval.replay.forking import fork
+
+TRIAL_TICKS = 30
+
+
+def check_case(seed):
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, random = Path(scratch), Random(seed)
+        setup, live = draw_case(random)
+        lines = serve_and_replay(setup, live, random, folder / "run")
+        replay = Replay(folder / "run")
+        check_entries(replay, lines)
+        check_fork(replay, lines, random, folder / "fork")
+
+
+def serve_and_replay(setup, live, random, folder, **forked):
+    """The Model survives, each end that an agent saw has its row, and the replay is equal."""
+    served = serve_simulated(setup, live, random, folder, **forked)
+    assert served.stop.status == "complete", served.stop.reason
+    rows = {(row.agent, row.episode) for row in of_kind(served.lines, EpisodeEnd)}
+    assert served.ends_seen <= rows
+    replay = Replay(folder)
+    replayed = list(replay.lines(verify=True))
+    assert replay.difference is None, replay.difference
+    assert repr(of_kind(replayed, Frame | EpisodeEnd)) == repr(
+        of_kind(served.lines, Frame | EpisodeEnd)
+    )
+    return served.lines
+
+
+def check_fork(replay, lines, random, folder):
+    frames = of_kind(lines, Frame)
+    if not frames or frames[-1].tick < 1:
+        return
+    tick = random.randrange(frames[-1].tick)
+    setup, prelude, _ = fork(replay, tick, replay.setup.experiment.agents, None)
+    forked = of_kind(serve_and_replay(setup, [], random, folder, prelude=prelude), Frame)
+
+    def past(frames):
+        return repr([f for f in frames if f.tick < tick or (f.tick == tick and f.step)])
+
+    assert past(forked) == past(frames)
+    assert forked[-1].tick > tick or setup.experiment.stop.seconds
+
+
+def check_entries(replay, lines):
+    """Replay again, and look at the world after each tick in which an entry came or went."""
+    journal = []
+    checked = CheckedSetup(replay.setup)
+    with closing(Simulation(checked, replay.setup.experiment.seed, journal)) as simulation:
+        audit = EntryAudit(simulation)
+        for _ in replay.run_until(simulation, math.inf):
+            audit.follow(journal)
+            journal.clear()
+    excused = {e.number for e in of_kind(lines, Event) if e.kind in ("no effect", "refused")}
+    silent = audit.without_effect - excused
+    assert not silent, f"no effect and no warning: {[audit.entries[n].plain() for n in silent]}"
+
+
+class EntryAudit:
+    """Knows what is in force from the events alone, and compares with worlds built afresh."""
+
+    def __init__(self, simulation):
+        self.world, self.checked = simulation.world, simulation.checked
+        self.entries, self.in_force = {}, {}
+        self.without_effect, self._effective = set(), set()
+
+    def follow(self, journal):
+        for line in of_kind(journal, Armed):
+            self.entries[line.number] = Entry.parse(line.entry)
+        events = [e for e in of_kind(journal, Event) if e.number is not None]
+        for event in events:
+            if event.kind in ("fired", "undone") or "was taken back" in event.text:
+                self.in_force.pop(event.number, None)
+            if event.kind == "fired":
+                self.in_force[event.number] = self.entries[event.number]
+        if any(event.kind != "no effect" for event in events):
+            self._compare(any(event.kind != "fired" for event in events))
+
+    def _compare(self, something_ended):
+        lasting = {n: entry for n, entry in self.in_force.items() if self._lasts(entry)}
+        assert [c.entry for c in self.world.changes] == list(lasting.values())
+        streams = dict(zip(lasting, (change.stream for change in self.world.changes), strict=True))
+        if any(entry.ramp for entry in lasting.values()):
+            return
+        whole = self._play(streams)
+        if something_ended and not self.world.engines:
+            assert self._trace(self.world.copy({})[0]) == whole, "an entry left a trace"
+        kinds = [entry.kind for entry in lasting.values()]
+        for number, entry in lasting.items():
+            # With another entry of the schedule over it, one may be hidden and yet not idle.
+            if number not in self._effective and len(kinds) == 1 and not is_zero_dose(entry):
+                if self._play({}) == whole:
+                    self.without_effect.add(number)
+                else:
+                    self._effective.add(number)
+                    self.without_effect.discard(number)
+            elif len(kinds) > 1:
+                self._effective.add(number)
+                self.without_effect.discard(number)
+
+    def _lasts(self, entry):
+        if entry.set:
+            return any(change.entry == entry for change in self.world.changes)
+        return entry.kind not in ("undo", "cancel")
+
+    def _play(self, streams):
+        checked, seats = self.checked, self.world.seats
+        seats = [Seat(seat.number, seat.name, seat.slots.copy()) for seat in seats]
+        with closing(checked.new_engines()) as engines:
+            engines.start()
+            world = World(
+                checked.laws, checked.cache, seats, engines.by_task, self.world.seed, checked.dt
+            )
+            for number, stream in streams.items():
+                change = checked.intervention(self.entries[number], stream)
+                if change.entry.set:
+                    change._now = next(c for c in self.world.changes if c.stream == stream)._now
+                world.changes.append(change)
+            changes, world.changes = world.changes, []
+            world.apply(changes)
+            return self._trace(world)
+
+    def _trace(self, world):
+        """Some episodes under drawn actions. A parameter counts by what it does."""
+        random, trace, ended = Random(0), [], 1
+        world.last_step = 2**60
+        hidden = [law.kind == "parameter" for law in world.laws.variables.values()]
+        try:
+            for tick in range(TRIAL_TICKS):
+                if ended:
+                    world.begin(1000 + tick, {})
+                    world.sense()
+                    trace.append([seat.sensed[:] for seat in world.seats])
+                for seat in world.seats:
+                    for each in seat.slots.actuators:
+                        value = random.choice(
+                            each.choices or [random.uniform(*each.range or (0, 0))]
+                        )
+                        if each.name in seat.places:
+                            world.held[seat.places[each.name]] = value
+                ended = world.tick()
+                state = [x for x, skip in zip(world.values(), hidden, strict=True) if not skip]
+                seats = [(seat.sensed, seat.reward, seat.feedback) for seat in world.seats]
+                trace.append((ended, state, seats, len(hidden)))
+        except RunError as error:
+            trace.append(str(error))
+        return repr(trace)
+
+
+def of_kind(lines, kind):
+    return [line for line in lines if isinstance(line, kind)]
+
+
+def failure_of(seed):
+    try:
+        check_case(seed)
+    except Exception:
+        return f"Case {seed}:\n{traceback.format_exc(-3)}"
+    return None
+
+
+def main(first, count):
+    failures = 0
+    with ProcessPoolExecutor() as pool:
+        for failure in pool.map(failure_of, range(first, first + count), chunksize=20):
+            if failure:
+                failures += 1
+                print(failure, flush=True)
+    print(f"{count - failures} passed, {failures} failed")
+    return int(failures > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*map(int, sys.argv[1:])))
