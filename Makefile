@@ -10,7 +10,7 @@ ROS_EXTRA := $(if $(SOURCED_ROS),,ros2,)
 # neighbouring tests, and a module's fixtures are seldom made twice.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-heavy test-all test-crashes test-gazebo test-install lint bench soak figure2 schemas
+.PHONY: demo test test-heavy test-all test-crashes test-generated test-gazebo test-install lint bench soak figure2 schemas
 
 demo: .venv/.base
 	$(BIN)/sage-sim run demo --dashboard 0
@@ -23,6 +23,10 @@ test-heavy: .venv/.test-all
 
 test-all: .venv/.test-all
 	$(PYTEST) -m "not gazebo"
+
+test-generated: .venv/.test
+	PYTHONPATH=.:tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -W ignore -m generated_runs \
+	    $(or $(FIRST),0) $(or $(COUNT),20000)
 
 test-gazebo: .venv/.test .gazebo/bin/python
 	$(BIN)/pytest -n 2 -m gazebo

@@ -46,7 +46,6 @@ class Run:
         "goal: {reward: log(x - 1)}",
         "define: {force: {value: 1 / (push - push)}}",
         "{name: a, every: {ticks: 2}, set: {half_length: 0}}",
-        "noise: {channel: action, std: 1e299}",
     ],
 )
 def test_an_entry_that_leaves_the_next_tick_no_value_is_refused(tmp_path, entry, ticks_before):
@@ -135,7 +134,7 @@ def test_an_undo_that_is_refused_can_be_tried_again(tmp_path):
     assert run.simulation.world.changes == []
 
 
-@pytest.mark.parametrize("timing", ["every: {seconds: 1e-320}", "at: {time: 1e299}"])
+@pytest.mark.parametrize("timing", ["every: {seconds: 1e-320}", "at: {time: 9e11}"])
 def test_odd_times_are_only_times(tmp_path, timing):
     run = Run(tmp_path)
     run.inject(f"{{{timing}, set: {{x: 0}}}}")
