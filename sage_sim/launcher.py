@@ -159,4 +159,5 @@ def _failed_entries(summary: Summary) -> Iterator[str]:
         first.setdefault((event.kind, event.text), event)
     for (kind, text), event in first.items():
         line = " ".join(part for part in text.split() if part.strip("^"))
-        yield printable(f"  {kind.capitalize()}, in episode {event.episode}: {line}")
+        refused = ", refused" if kind == "refused" else ""
+        yield printable(f"  In episode {event.episode}{refused}: {line}")
