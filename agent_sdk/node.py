@@ -30,9 +30,11 @@ def serve_function(
         run_agent(function, env, params)
 
 
-def serve_program(words: Sequence[str], folder: Path, address: str | None, name: str | None) -> int:
+def serve_program(
+    words: Sequence[str], folder: Path, address: str | None, name: str | None, timeout: float
+) -> int:
     """Run it in `folder`, with no shell. Returns its exit status as a shell would give it."""
-    given = {"SAGE_ADDRESS": address, "SAGE_AGENT": name}
+    given = {"SAGE_ADDRESS": address, "SAGE_AGENT": name, "SAGE_WAIT": str(timeout)}
     environment = os.environ | {key: value for key, value in given.items() if value}
     try:
         status = subprocess.call(words, cwd=folder, env=environment)

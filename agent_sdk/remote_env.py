@@ -20,17 +20,20 @@ _SECONDS_A_SEND, _BURST_SECONDS = 0.0002, 0.01
 
 
 def connect(
-    address: str | None = None, name: str | None = None, timeout: float = 20.0
+    address: str | None = None, name: str | None = None, timeout: float | None = None
 ) -> "RemoteEnv":
     """Take a seat in the world at `tcp://HOST:PORT` or `ros2://NAME`.
 
     With no address, SAGE_ADDRESS gives it and SAGE_AGENT the name. With no name, the first free
     seat is taken. Raises InputError if refused, and RunError if nothing answers within `timeout`.
+    That is 20 s, or SAGE_WAIT: a program that a run started waits for as long as the run lasts.
     """
     if address is None:
         address, name = os.environ.get("SAGE_ADDRESS"), name or os.environ.get("SAGE_AGENT")
     if not address:
         raise InputError("connect() needs an address, or SAGE_ADDRESS in the environment")
+    if timeout is None:
+        timeout = float(os.environ.get("SAGE_WAIT") or 20)
     return RemoteEnv(Connection(address, name, timeout))
 
 

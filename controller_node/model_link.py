@@ -32,6 +32,7 @@ class ModelLink:
         self._lost = Timeout(LOST_SECONDS, clock)
         self._silence = Timeout(SILENCE_SECONDS, clock)
         self._stop: Stop | None = None
+        self._finished = False
 
     def attach(self, peer: Peer) -> None:
         """The Model repeats its request until it hears, so this may be called again."""
@@ -66,8 +67,12 @@ class ModelLink:
 
     def finish(self, finished: Finished) -> None:
         if finished.journals == self._received:
+            self.outcome, self._finished = Stop(finished.status, finished.reason), True
+
+    def release(self) -> None:
+        """Once the folder is complete. Until then the Model stays, to complete it if need be."""
+        if self._finished:
             self.send(Detach())
-            self.outcome = Stop(finished.status, finished.reason)
 
     def request_stop(self, stop: Stop) -> None:
         stop = prevailing(self._stop, stop)

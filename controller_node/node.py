@@ -67,6 +67,7 @@ def serve(
             writer.save()
 
         ended = Ended(writer.close(model.outcome))
+        model.release()
         router.announce_end(ended)
         return ended.summary
 

@@ -71,7 +71,7 @@ def run_in_process(
     def run_agent(agent: Agent, _: StopSignal) -> int:
         bound = listening.get()
         if agent.command:
-            return serve_program(agent.command, setup.base, bound, agent.name)
+            return serve_program(agent.command, setup.base, bound, agent.name, math.inf)
         if agent.name in players:
             players[agent.name](bound)
         else:

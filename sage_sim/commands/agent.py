@@ -43,7 +43,7 @@ def command(
         raise InputError("give one agent, or --program before a command and its arguments")
     try:
         if program:
-            return node.serve_program(use, folder, address, name)
+            return node.serve_program(use, folder, address, name, wait)
         node.serve_function(use[0], keywords, folder, address, name, wait)
     except KeyboardInterrupt:
         pass

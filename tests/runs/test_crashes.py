@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 
@@ -155,3 +156,11 @@ def test_ctrl_c_ends_a_run_whose_node_is_stopped(live, victim):
     assert started.interrupt() == 0
     assert started.summary["status"] == "interrupted"
     assert started.summary["episodes"] == len(episodes(started.folder))
+
+
+def test_a_program_waits_for_its_world_as_long_as_it_is_told(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        flags = ["--connect", f"tcp://127.0.0.1:{silent.getsockname()[1]}", "--wait", "0.3"]
+        program = [sys.executable, "-c", "import agent_sdk; agent_sdk.connect()"]
+        done = sage("agent", *flags, "--program", "--", *program, cwd=tmp_path)
+    assert done.returncode == 1 and "within 0.3 s" in done.stderr
