@@ -9,6 +9,7 @@ from controller_node.model_link import ModelLink
 from controller_node.run_writer import RunWriter
 from controller_node.view_broadcaster import ViewBroadcaster
 from sage_core import control_messages as control
+from sage_core.errors import in_words
 from sage_core.transport import Hub, Peer
 
 # The peer that a Bridge's requests come from.
@@ -34,7 +35,9 @@ class ControlRouter:
         broadcaster: ViewBroadcaster,
         writer: RunWriter,
         bridge: Bridge | None,
+        setup_digest: dict[str, str],
     ) -> None:
+        self._setup_digest = setup_digest
         self._hub, self._model, self._broadcaster, self._bridge = hub, model, broadcaster, bridge
         self._writer, self._summary = writer, writer.summary
         # Each sender numbers its own entries, so they are numbered again for the Model.
@@ -76,11 +79,18 @@ class ControlRouter:
             self._hub.send(peer, control.Heartbeat())
         elif self._model.peer not in (None, peer):
             self._hub.send(peer, control.Stop("failed", "this Controller already has a Model"))
+        elif differing := self._differences(attach.setup_digest):
+            reason = f"the Model and the Controller differ in: {in_words(differing)}"
+            advice = "Give them the same experiment, --clock, --speed and --seed."
+            self._hub.send(peer, control.Stop("failed", f"{reason}. {advice}"))
         elif self._broadcaster.is_ready:
             if self._model.peer is None:
                 self._summary.pids["model"] = attach.pid
                 self._broadcaster.set_agents_address(attach.address)
             self._model.attach(peer)
+
+    def _differences(self, digest: dict[str, str]) -> list[str]:
+        return [key for key, ours in self._setup_digest.items() if digest.get(key, ours) != ours]
 
     def _take_from_model(self, message: object) -> None:
         self._model.heard()

@@ -17,6 +17,7 @@ from sage_core.control_messages import Ended, Start
 from sage_core.episode_rows import identity_of
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
+from sage_core.setup_digest import setup_digest
 from sage_core.stop_signal import StopSignal
 from sage_core.summary import Summary
 from sage_core.transport import CONTROL, listen, transport_of
@@ -49,7 +50,7 @@ def serve(
         identity = identity_of(folder / run_folder.EPISODES) or ""
         model = ModelLink(hub, Start([entry.plain() for entry in entries], str(folder), identity))
         broadcaster = ViewBroadcaster(hub, setup, folder, views)
-        router = ControlRouter(hub, model, broadcaster, writer, bridge)
+        router = ControlRouter(hub, model, broadcaster, writer, bridge, setup_digest(setup))
 
         next_heartbeat = 0.0
         while model.outcome is None:

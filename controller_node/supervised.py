@@ -18,8 +18,8 @@ class Exit(NamedTuple):
         """A program's status comes as a shell would give it."""
         if is_program and status - KILLED in signal.valid_signals():
             status = KILLED - status
-        # With SIGVTALRM its work was done: see spin_guard.
-        return cls(0 if status == -signal.SIGVTALRM else status)
+        # With SIGVTALRM its work was done: see spin_guard. Windows has no such signal.
+        return cls(0 if status < 0 and status == -signal.SIGVTALRM else status)
 
     def describe(self, who: str) -> str:
         if self.status < 0:

@@ -19,6 +19,7 @@ class Attach(_Message, frozen=True):
     role: Literal["model", "view", "client"]
     pid: int
     address: str = ""
+    setup_digest: dict[str, str] = {}
 
 
 class Journal(_Message, frozen=True):

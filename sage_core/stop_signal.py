@@ -13,6 +13,7 @@ from types import FrameType
 
 from sage_core.control_messages import Stop
 from sage_core.ending import GRACE_SECONDS, SUPERVISOR_DIED, prevailing
+from sage_core.posix import is_posix
 from sage_core.timeout import Timeout
 
 PIPE_VARIABLE = "SAGE_STOP_PIPE"
@@ -57,7 +58,10 @@ class StopSignal:
         def interrupted(number: int, frame: FrameType | None) -> None:
             self.request("interrupted", f"stopped by {signal.Signals(number).name}")
 
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        numbers = [signal.SIGINT, signal.SIGTERM]
+        if is_posix():
+            numbers.append(signal.SIGHUP)
+        for number in numbers:
             signal.signal(number, interrupted)
         return self
 

@@ -17,6 +17,7 @@ from sage_core.journal import EpisodeEnd, Event
 from sage_core.phrases import describe
 from sage_core.schema.entry import Entry
 from sage_core.setup import read_entry
+from sage_core.setup_digest import setup_digest
 from sage_core.stop_signal import StopSignal
 from sage_core.timeout import Timeout
 from sage_core.transport import Link
@@ -55,6 +56,7 @@ class ControllerLink:
         self._stop: control.Stop | None = None
         self._sender = JournalSender(link, self._pacer.now)
         self._store = EpisodeStore(self._simulation.checked.setup)
+        self._setup_digest = setup_digest(self._simulation.checked.setup)
         self._watch = HubWatch(link, ending.LOST_SECONDS, self._pacer.now)
         self._started = self._obeying = self._detached = self._lost = self._is_behind = False
         self._commands: list[object] = []
@@ -77,7 +79,8 @@ class ControllerLink:
         return len(self._sender.unconfirmed) > _MOST_UNWRITTEN_JOURNALS
 
     def wait_for_start(self, timeout: float) -> bool:
-        self._link.send(control.Attach("model", os.getpid(), self._runner.hub.address))
+        address = self._runner.hub.address
+        self._link.send(control.Attach("model", os.getpid(), address, self._setup_digest))
         self.listen(timeout)
         return self._started
 

@@ -1,6 +1,5 @@
 """The cores that this process may use, and claims on them that hold across the machine."""
 
-import fcntl
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -21,6 +20,8 @@ def usable_cores() -> list[int]:
 @contextmanager
 def claim_core(pause: Callable[[], None]) -> Iterator[None]:
     """Wait until fewer claims are held than there are cores, by any of this user's processes."""
+    import fcntl  # Not at the top: Windows has none, and can still read results.
+
     folder = Path(tempfile.gettempdir(), f"sage-sim-cores-{os.getuid()}")
     folder.mkdir(mode=0o700, exist_ok=True)
     while True:

@@ -1,6 +1,5 @@
 """A batch: jobs go in, outcomes come out, and a job runs again only if what it read changed."""
 
-import fcntl
 import math
 import queue
 import time
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sage_core.errors import InputError, RunError
+from sage_core.posix import require_posix
 from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.dask_pool import DaskPool
 from sage_eval.batch.job import Job
@@ -45,6 +45,7 @@ class Batch:
     def __init__(
         self, folder: Path | str, workers: int | None = None, scheduler: str | None = None
     ) -> None:
+        require_posix("running trials", "Results made elsewhere can be read here.")
         if workers is not None and (workers < 1 or scheduler):
             raise InputError("workers must be 1 or more, and is not for use with a scheduler")
         self.folder = Path(folder)
@@ -153,6 +154,8 @@ class Batch:
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     """The lock goes when its file is closed, so also when the batch is killed."""
+    import fcntl  # Not at the top: Windows has none, and can still read results.
+
     with ExitStack() as held:
         try:
             folder.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,7 @@ import click
 import msgspec
 
 from sage_core.errors import InputError
+from sage_core.posix import require_posix
 from sage_sim import agent_arguments, options
 
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ def command(
     usual = person.EXERCISES if is_person else program.EXERCISES
     exercises = exercises or (usual if budget is None or is_person else _MOST_EXERCISES)
 
+    if budget is not None:
+        require_posix("--budget", "Or give --exercises.")
     folder = _claim(out, result)
     note, failure = _noting(result, folder), None
     with agent_arguments.stoppable(), suppress(KeyboardInterrupt), _interrupted_after(budget):

@@ -2,7 +2,6 @@
 
 import importlib.util
 import json
-import os
 import platform
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import click
 
 from model_node.engines.gazebo.installation import gazebo_python
 from sage_core.errors import InputError
+from sage_core.posix import is_posix
 from sage_core.transport.ros2 import self_test
 from sage_core.transport.ros2.discovery import prepare_discovery
 from sage_sim import options
@@ -63,7 +63,7 @@ def command(as_json: bool) -> None:
 
 def _remedy(extra: str, module: str) -> str | None:
     """Imported in a process of its own, because a broken native library can crash one."""
-    if extra == "ros2" and importlib.util.find_spec(module) and os.name == "posix":
+    if extra == "ros2" and importlib.util.find_spec(module) and is_posix():
         prepare_discovery(private=True)
         failure = self_test.failure()
         return failure and f"It is there, but {failure}"

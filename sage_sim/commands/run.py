@@ -9,6 +9,7 @@ from agent_sdk.loading import check_agents
 from controller_node import run_folder
 from model_node.simulation.checked_setup import validate
 from sage_core.errors import InputError
+from sage_core.posix import require_posix
 from sage_sim import launcher, options
 from sage_sim.addresses import choose_transport, plan_addresses
 from sage_sim.output import survive_closed_output
@@ -50,6 +51,8 @@ def command(
         validate(setup)
         check_agents(setup)
     outside = [agent for agent in setup.experiment.agents if not agent.use]
+    if transport != "inproc":
+        require_posix("a run in several processes", "Or add --transport inproc.")
     transport, sentence = choose_transport(transport, listen)
     if transport == "inproc" and (outside or dashboard):
         what = f'the agent "{outside[0].name}"' if outside else "--dashboard"

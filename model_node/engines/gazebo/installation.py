@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 from sage_core.errors import InputError
+from sage_core.posix import require_posix
 
 VARIABLE = "SAGE_GAZEBO"
 _INSTALL = "micromamba create -p DIR -c conda-forge gz-sim=10 gz-sim-python=10"
@@ -15,6 +16,7 @@ _INSTALL = "micromamba create -p DIR -c conda-forge gz-sim=10 gz-sim-python=10"
 
 def gazebo_python() -> Path:
     """This starts no process, so that checking a task stays quick."""
+    require_posix("a Gazebo task")
     if given := os.environ.get(VARIABLE):
         if python := _python_of(Path(given).expanduser()):
             return python
