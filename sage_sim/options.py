@@ -77,5 +77,5 @@ def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:
 
 def with_outside_learners(agents: tuple[Agent, ...]) -> tuple[Agent, ...]:
     """Every learner's seat left for an agent that someone else starts."""
-    keys = {"use": None, "params": {}, "command": None, "external": True}
+    keys: dict[str, Any] = {"use": None, "params": {}, "command": None, "external": True}
     return tuple(agent if agent.teaches else agent.model_copy(update=keys) for agent in agents)
