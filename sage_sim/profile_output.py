@@ -73,6 +73,7 @@ def print_text(
             trouble = trouble_beside(limit.curve.samples)
             beside = f"  ({trouble})" if trouble else ""
             lines.append(f"  {name:{width}}  {sentences.result(limit)}{beside}")
+        lines += _troubled_changes(each)
         breaking = sentences.weakest_first(each)
         if breaking and (watch := failure_command(each, breaking[0])):
             lines += ["", f"Watch it fail: {watch}"]
@@ -88,6 +89,17 @@ def print_text(
         lines.append(f"{counts} {_next_step(tally, found)}".strip())
     lines.append(f"Report: {report}\nPicture: {report.parent / page.OVERVIEW}.png")
     click.echo(printable("\n".join(lines).strip()))
+
+
+def _troubled_changes(found: Findings) -> list[str]:
+    """The sentences give these verdicts, but not the trouble behind each."""
+    verdicts = [(name, each.as_novelty, each) for name, each in found.novelties.items()]
+    verdicts += [(f"sensor {name}", each.as_sensor, each) for name, each in found.sensors.items()]
+    return [
+        f"  {name}: {verdict}  ({trouble})"
+        for name, verdict, each in verdicts
+        if (trouble := trouble_beside(each.samples))
+    ]
 
 
 def _next_step(tally: ProfileTally, found: list[Findings]) -> str:

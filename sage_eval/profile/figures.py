@@ -19,6 +19,7 @@ from sage_eval.profile.findings import (
     ChangeResult,
     DimensionResult,
     Findings,
+    trouble_beside,
 )
 from sage_eval.profile.sentences import result
 from sage_eval.statistics import FEWEST_FOR_A_VERDICT, Estimate
@@ -49,6 +50,14 @@ def overview(agents: Sequence[Findings]) -> Figure:
         _bars(parts[0, 0].add_subplot(), agents, names)
     if novelties or sensors:
         _changes(parts[-1, 0].subplots(1, 3), agents, novelties, sensors)
+    notes = [
+        wrapped(f"Trouble of {each.name}: {trouble}.", 170)
+        for each in agents
+        if (trouble := trouble_beside(each.record.samples))
+    ]
+    if notes:
+        figure.set_figheight(figure.get_figheight() + 0.17 * len(notes))
+        figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=8, color="#a34700")
     return figure
 
 

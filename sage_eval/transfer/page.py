@@ -33,7 +33,7 @@ def write_report(measures: TransferMeasures, folder: Path) -> Path:
     course = measures.course
     sections = [
         Section(
-            paragraphs=[" ".join(measures.summary())],
+            paragraphs=[" ".join(measures.summary()), *course.trouble_in_words()],
             picture=PageImage.drawn(
                 "transfer", "Learning in each order", lambda: _curves(measures)
             ),
