@@ -83,7 +83,12 @@ class AnytimeResult(Struct, kw_only=True):
     marks: list[ExerciseResult] = []
 
     def estimate(self, exercises: int | None = None) -> Estimate:
-        """The mean score of the first so many. It has no interval until there are three."""
+        """The mean score of the first so many. It has no interval until there are three.
+
+        A subject that never acted, as when it always crashes, has no score.
+        """
+        if not any(played.interactions for played in self.marks[:exercises]):
+            return mean_estimate([])
         scores = [played.score for played in self.marks[:exercises]]
         plain, n = _mean(scores), len(scores)
         if n < FEWEST_EXERCISES:
@@ -112,6 +117,8 @@ class AnytimeResult(Struct, kw_only=True):
             why = f"it takes {FEWEST_EXERCISES} exercises, and had {done}"
             return f"{who} is undecided: {why}.{trouble}"
         estimate = self.estimate()
+        if not estimate.n:
+            return f"{who} has no score: it made no action in {done} exercises.{trouble}"
         side = {1: "above chance", 0: "not told apart from chance", -1: "below chance"}
         return (
             f"{who} scores V = {estimate} over {done} exercises, which is {side[estimate.side()]}. "

@@ -143,7 +143,7 @@ def _noting(result: "AnytimeResult", folder: Path) -> Callable[["ExerciseResult"
         line = (
             f"{number:8}  {played.complexity:10,.0f}  {played.seconds:7,.0f}  "
             f"{played.interactions:12,}  {played.score:6.2f}  {played.adjusted:6.2f}  "
-            f"{interval if number > 2 else 'undecided'}"
+            f"{interval if estimate.n > 2 else 'undecided'}"
         )
         if played.trouble:
             line += f"  ({', '.join(played.trouble.phrases())})"

@@ -152,3 +152,9 @@ def test_refused_actions_and_an_early_return_are_told(tmp_path):
     agent = "def play(env):\n    env.reset(), env.step(0), env.step(99)"
     words = take_test(f"{write(tmp_path / 'clumsy.py', agent)}:play", 3).in_words()
     assert "3 actions refused (50%), 3 runs left early" in words
+
+
+def test_a_subject_that_always_crashes_has_no_score(tmp_path):
+    result = take_test(f"{write(tmp_path / 'broken.py', 'def play(env): 1 / 0')}:play", 3)
+    assert math.isnan(result.estimate().value) and math.isnan(result.adjusted.value)
+    assert "has no score" in result.in_words() and "3 runs crashed" in result.in_words()
