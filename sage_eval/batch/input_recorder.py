@@ -19,6 +19,7 @@ from sage_eval.batch.inputs import (
     MISSING,
     UNKNOWN,
     Inputs,
+    is_library_state,
     is_session_variable,
     is_within,
     name_of,
@@ -30,6 +31,7 @@ _METADATA = (".dist-info", ".egg-info", ".pth", "_finder.py")
 _MAY_NAME_VARIABLES = (*SCRIPTS, ".bash", ".pl", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
 _LONGEST_SOURCE = 1 << 20
+_LISTS = re.compile(rb"glob|iterdir|listdir|scandir|walk")
 _WORD, _EXPANDED = re.compile(r"[A-Za-z_]\w*", re.ASCII), re.compile(r"\$\{?([A-Za-z_]\w*)")
 
 
@@ -151,7 +153,15 @@ class _Reduction:
                     own.add(path)
             else:
                 others.append(access)
-        return others
+        # A library's cache or counter, which it both reads and writes, with the folders above it.
+        cached = [path for path in self._written if is_library_state(path, self._setup.folder)]
+        return [
+            access
+            for access in others
+            if access.kind == "variable"
+            or not is_library_state(access.name, self._setup.folder)
+            or not any(is_within(path, access.name) for path in cached)
+        ]
 
     def _add_read(self, access: Access) -> None:
         kind, path, _, state = access
@@ -189,8 +199,11 @@ class _Reduction:
             return
         # Another Python has listed a folder of modules: for an import, or as `Path.glob` does.
         # Not every new file there is a change, but one that either could have found is.
-        keys = {f"match {folder}/*{p.suffix}" for p in inside if p.suffix not in ("", ".py")}
+        keys = set()
+        suffixes = {path.suffix for path in inside if path.is_file()} - {"", ".py"}
         for source in filter(Path.is_file, sources):
+            if _LISTS.search(source.read_bytes()):
+                keys |= {f"match {folder}/*{suffix}" for suffix in suffixes}
             tops = {name.partition(".")[0] for name in imported_names(source, source.parent)}
             for top in tops - sys.stdlib_module_names:
                 keys |= {f"exists {folder}/{top}.py", f"exists {folder}/{top}/__init__.py"}

@@ -110,6 +110,13 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
 
 
+def is_library_state(path: str, folder: str) -> bool:
+    """Whether it is hidden and outside the study's folder, as all that is in ~/.cache is."""
+    if "/." not in path or is_within(path, folder):
+        return False
+    return "/." in path.removeprefix(os.path.commonpath([path, folder]).rstrip("/"))
+
+
 def lasting_variables(environment: Mapping[str, str]) -> dict[str, str]:
     return {name: value for name, value in environment.items() if not is_session_variable(name)}
 

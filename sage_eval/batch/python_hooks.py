@@ -51,7 +51,7 @@ def watch_files(log: AccessLog) -> None:
             note("read", arguments[0])
         elif event == "os.mkdir":
             note("mkdir", arguments[0])
-        elif event == "os.rename":
+        elif event in ("os.rename", "os.link"):
             note("read", arguments[0])
             note("replace", arguments[1])
         elif event == "subprocess.Popen":

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from sage_core.errors import in_words
-from sage_eval.batch.inputs import MISSING, Inputs, name_of
+from sage_eval.batch.inputs import MISSING, Inputs, is_library_state, name_of
 from sage_eval.batch.job import Job
 from sage_eval.batch.outcome import Outcome
 from sage_eval.batch.pool import Pool
@@ -111,6 +111,7 @@ class Reuse:
             if key.startswith("read ")
             and not states[key].startswith((MISSING, "names"))
             and name_of(key) not in written
+            and not is_library_state(name_of(key), inputs.folder)
         ]
 
 

@@ -50,6 +50,8 @@ _CALLS = {
     "rename": _Call("rename", 82, None, None, 0),
     "renameat": _Call("rename", 264, 38, 0, 1),
     "renameat2": _Call("rename", 316, 276, 0, 1),
+    "link": _Call("rename", 86, None, None, 0),
+    "linkat": _Call("rename", 265, 37, 0, 1),
 }
 _MACHINE = platform.machine()
 # Each machine's AUDIT_ARCH, and its number for seccomp itself.

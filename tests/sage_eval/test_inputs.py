@@ -182,11 +182,15 @@ def test_what_a_trial_wrote_for_itself_is_no_input(batch, tmp_path):
             for path in (Path("saved"), Path(scratch, "saved")):
                 path.write_bytes(os.urandom(9))
                 path.read_bytes()
+        cache = Path("../.cache/library")
+        cache.mkdir(parents=True, exist_ok=True)
+        with open(cache / "uses", "a+") as uses:
+            uses.write("once more")
         with open("log.csv", "a") as log:
             log.write("row" if os.path.getsize("log.csv") else "heading")
         return 1
     """
-    job = job_in(tmp_path, "keep()", textwrap.dedent(body), "log.csv")
+    job = job_in(tmp_path / "lab", "keep()", textwrap.dedent(body), "log.csv")
     assert [claimed(batch, job.with_seed(seed)) for seed in (0, 1, 2)] == [(1, False)] * 3
     assert [claimed(batch, job.with_seed(seed)) for seed in (0, 1, 2)] == [(1, True)] * 3
 
