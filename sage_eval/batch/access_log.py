@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import stat
 import sysconfig
 import tempfile
@@ -14,7 +15,7 @@ from typing import NamedTuple
 
 from sage_core.installed import data_folder
 from sage_eval.batch.code_files import OWN_PACKAGES
-from sage_eval.batch.digests import file_version
+from sage_eval.batch.digests import file_version, package_digests
 from sage_eval.batch.inputs import state_of
 
 _ROOT = Path(__file__).parents[2]
@@ -24,7 +25,9 @@ _SYSTEM = (
     *(f"{usr}/lib{bits}/" for usr in ("", "/usr") for bits in ("", "32", "64")),
     *(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib")),
 )
-_NOT_PATHS = ("variable", "unseen", "unseeded")
+_NOT_PATHS = ("variable", "unseen", "unseeded", "package")
+_IN_SITE = re.compile(r"(.*?/(?:site|dist)-packages)(?:/([^/]*)|$)")
+_METADATA = (".dist-info", ".egg-info", ".pth", "_finder.py")
 _READS = ("read", "run")
 LISTINGS = ("list", "search", "listdir")
 
@@ -36,6 +39,7 @@ class Access(NamedTuple):
     write, replace, mkdir   it is changed in part, or as a whole, or made as a folder
     listdir, import         Python code lists a folder, or Python looks for modules in it
     list, search            a `thread` lists a folder: "search" in the way that an import does
+    package                 any file of an installed package is touched
     variable                an environment variable is read
     unseen                  a process could not be looked into
     unseeded                the user's code makes a random generator with no seed
@@ -53,6 +57,7 @@ class AccessLog:
     def __init__(self, folder: str) -> None:
         self._file = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self._kept = (f"{folder}/", "/dev/shm/") if folder != "/" else ("/dev/shm/",)
+        self._packages: dict[str, dict[str, str]] = {}
         self._noted: set[tuple[str, str, int]] = set()
 
     def note(self, kind: str, name: str, thread: int = 0) -> None:
@@ -67,7 +72,7 @@ class AccessLog:
                     with suppress(ValueError):
                         self.note(kind, source_from_cache(name))
                 return
-            if self._is_ignored(name):
+            if self._is_ignored(name) or self._is_installed(kind, name):
                 return
             state = _state_before(kind, name)
         self._file.write(json.dumps([kind, name, thread, state]).encode() + b"\n")
@@ -88,6 +93,20 @@ class AccessLog:
 
     def close(self) -> None:
         self._file.close()
+
+    def _is_installed(self, kind: str, path: str) -> bool:
+        """If so, its package is noted: that is one input, however many of its files are read."""
+        if not (found := _IN_SITE.match(path)):
+            return False
+        site, top = found.groups("")
+        if kind == "import" or not top or top.endswith(_METADATA):
+            return True
+        if site not in self._packages:
+            self._packages[site] = package_digests(site)
+        if top in self._packages[site]:
+            self.note("package", f"{site}/{top}")
+            return True
+        return site.startswith("/usr/lib/")
 
     def _is_ignored(self, path: str) -> bool:
         if f"{path}/".startswith(_OWN):

@@ -14,7 +14,6 @@ from sage_core.setup import Setup
 from sage_eval.batch import python_hooks, system_calls
 from sage_eval.batch.access_log import LISTINGS, Access, AccessLog, version_state
 from sage_eval.batch.code_files import SCRIPTS, files_in_params, imported_names
-from sage_eval.batch.digests import package_digests
 from sage_eval.batch.inputs import (
     MISSING,
     UNKNOWN,
@@ -27,7 +26,6 @@ from sage_eval.batch.inputs import (
     state_of,
 )
 
-_METADATA = (".dist-info", ".egg-info", ".pth", "_finder.py")
 _MAY_NAME_VARIABLES = (*SCRIPTS, ".bash", ".pl", ".yaml", ".yml", ".toml", ".ini", ".cfg")
 _SYSTEM_PROGRAMS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/")
 _LONGEST_SOURCE = 1 << 20
@@ -96,7 +94,7 @@ class _Reduction:
         self._setup, self._known = setup, known
         self._states: dict[str, str] = {}
         self._written: set[str] = set()
-        self._accesses = self._not_of_own_files(self._not_of_packages(accesses))
+        self._accesses = self._not_of_own_files(accesses)
         self._read = {a.name for a in self._accesses if a.kind in ("read", "run")}
 
     def inputs(self) -> Inputs:
@@ -105,6 +103,10 @@ class _Reduction:
             kind, name, thread, state = access
             if kind == "variable":
                 self._add_variables([name])
+            elif kind == "package":
+                site, top = os.path.split(name)
+                key = f"package {top if site in site_folders() else name}"
+                self._states[key] = state_of(key)
             elif kind == "unseen":
                 self._states["unseen "] = UNKNOWN
             elif kind in ("read", "run"):
@@ -117,24 +119,6 @@ class _Reduction:
         states = {_storable(key): self._states[key] for key in sorted(self._states)}
         written = sorted(_storable(path) for path in self._written if os.path.exists(path))
         return Inputs(_storable(self._setup.folder), states, written=tuple(written))
-
-    def _not_of_packages(self, accesses: list[Access]) -> list[Access]:
-        """An installed package is one input, however many of its files were read."""
-        others, ours = [], site_folders()
-        for access in accesses:
-            head, found, tail = f"{access.name}/".partition("-packages/")
-            site, top = f"{head}-packages", tail.partition("/")[0]
-            if not found or not head.endswith(("/site", "/dist")):
-                others.append(access)
-            elif not top or top.endswith(_METADATA):
-                continue
-            elif top in package_digests(site):
-                key = f"package {top}" if site in ours else f"package {site}/{top}"
-                if key not in self._states:
-                    self._states[key] = state_of(key)
-            elif not site.startswith("/usr/lib/"):
-                others.append(access)
-        return others
 
     def _not_of_own_files(self, accesses: list[Access]) -> list[Access]:
         """What it reads after writing all of it is no input, nor is its temporary folder."""

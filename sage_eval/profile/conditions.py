@@ -166,7 +166,7 @@ class Conditions:
 
     @property
     def _clips_actions(self) -> bool:
-        return self.suite.clip_actions or bool(self._base.experiment.plain().get("clip_actions"))
+        return self.suite.clip_actions or self._base.experiment.clip_actions
 
     def _listed_files(self) -> list[str]:
         files: list[Path] = []
