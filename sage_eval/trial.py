@@ -31,7 +31,7 @@ class Trial:
 
     `time` is simulated seconds, and `cpu_seconds` the world's and the agents' together.
     `left_early` means that a learner returned before the stop. `unrepeatable` is why the same seed
-    may give other episodes, if a reason is known.
+    may give other episodes, if its agents raced.
     """
 
     episodes: list[EpisodeEnd]
@@ -77,18 +77,8 @@ def run_trial(
         cpu_seconds=_cpu_seconds() - started,
         held_rate=played.held_rate,
         left_early=stopped_short or _a_learner_left(setup, events, simulation.ticks),
-        unrepeatable=why_timed(setup) or played.unrepeatable,
+        unrepeatable=played.unrepeatable,
     )
-
-
-def why_timed(setup: Setup) -> str:
-    """What in the experiment itself lets a busy machine change the result, if anything does."""
-    experiment = setup.experiment
-    if experiment.clock.mode == "realtime":
-        return "the clock was real time"
-    if experiment.clock.mode == "charged" and any(a.think is None for a in experiment.agents):
-        return "thinking was timed by the wall clock"
-    return ""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,9 @@ DURATION = _Duration()
 workers_option = click.option(
     "--workers", "-j", type=click.IntRange(1, 4096), help="Local processes. One a core by default."
 )
+files_option = click.option(
+    "--files", multiple=True, metavar="PATH", help="Data to watch, and to send to a cluster."
+)
 scheduler_option = click.option(
     "--scheduler", metavar="ADDRESS", help="Run on this Dask scheduler's workers."
 )

@@ -91,14 +91,16 @@ class DaskPool:
 
     def _bundle(self, job: Job) -> tuple[str, Any]:
         """The job's files, sent once. Being a task, they outlive any worker that holds them."""
+        # Those in the fingerprint stay as they were first sent.
+        named = [p for p in job.files if os.path.relpath(p, job.spec.folder) not in job.spec.stamps]
         versions = []
-        for path in job.files:
+        for path in named:
             with suppress(OSError):
                 versions.append(f"{path} {file_version(path.stat())}")
         key = repr([job.spec.folder, sorted(job.spec.stamps.items()), job.files])
         name = text_digest([key, *versions])
         # Files that have been removed since they were sent are not missed.
-        is_whole = len(versions) == len(job.files)
+        is_whole = len(versions) == len(named)
         if key not in self._bundles or (is_whole and self._bundles[key][0] != name):
             try:
                 files = {str(path): _packed(path) for path in job.files}
@@ -119,7 +121,9 @@ class DaskPool:
             raise
         if unsent := _unsent_files(outcome.inputs):
             cause = f"it looked for {in_words(unsent)}, which the cluster was not sent"
-            return Outcome(error=f"{cause}: list that under files", blameless=True)
+            return Outcome(
+                error=f"{cause}: name it in params, or list it under files", blameless=True
+            )
         return outcome
 
     def _ask(self, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:

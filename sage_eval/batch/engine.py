@@ -128,8 +128,8 @@ class Batch:
                 yield finished
 
     def notices(self) -> list[str]:
-        """Sentences on the stored trials that were not reused."""
-        notices = [self.reuse.notice()] if self.reuse.superseded else []
+        """Sentences on the trials that were not reused, and on those that cannot be repeated."""
+        notices = self.reuse.notices()
         if self.upgraded:
             kept = f"They are kept in {self.folder / RELEASED_FOLDER}."
             notices.append(f"Trials of 0.1.0 are not reused, as its rules were corrected. {kept}")

@@ -18,7 +18,6 @@ from sage_core.schema.record import Record, shown
 from sage_core.setup import RULES, Setup
 from sage_eval.batch.code_files import code_of, files_in_params, portable
 from sage_eval.payoffs import DISCOUNT
-from sage_eval.trial import why_timed
 
 _MEMORY = re.compile(r"\s*(\d{1,12}(?:\.\d+)?)\s*([kmgt])(i?)b?\s*", re.IGNORECASE)
 _LEAST_MEMORY = 10**6
@@ -113,6 +112,16 @@ class Job:
 
 def fingerprint(family: str, seed: int) -> str:
     return f"{family}-{seed}"
+
+
+def why_timed(setup: Setup) -> str:
+    """What in the experiment itself lets a busy machine change the result, if anything does."""
+    experiment = setup.experiment
+    if experiment.clock.mode == "realtime":
+        return "the clock was real time"
+    if experiment.clock.mode == "charged" and any(a.think is None for a in experiment.agents):
+        return "thinking was timed by the wall clock"
+    return ""
 
 
 def _fitted(limits: Limits, setup: Setup) -> Limits:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from sage_eval.batch.store import STORE_FILE, Store
 from sage_eval.files import writing
 
 RELEASED_FOLDER = "0.1.0"
+_REASONS_SHOWN = 4
 _RESULTS = (STORE_FILE, "*.json", "*.csv", "*.html", "*.png", "figures", "live")
 
 
@@ -39,6 +41,7 @@ class Reuse:
         self.changed: set[str] = set()
         self._store, self._pool = store, pool
         self._readers: dict[bytes, _Readers] = {}
+        self._unrepeatable: dict[str, str] = {}
         self._readers_of: dict[str, _Readers] = {}
 
     def stored(self, job: Job) -> Outcome | None:
@@ -70,6 +73,8 @@ class Reuse:
     def note_use(self, job: Job, outcome: Outcome) -> None:
         if earlier := self._readers_of.pop(job.fingerprint, None):
             earlier.fingerprints.remove(job.fingerprint)
+        if outcome.unrepeatable:
+            self._unrepeatable[job.fingerprint] = outcome.unrepeatable
         if outcome.inputs:
             key = msgspec.msgpack.encode([outcome.inputs, job.spec.folder])
             readers = self._readers.setdefault(key, _Readers(outcome.inputs, job.spec.folder))
@@ -92,12 +97,15 @@ class Reuse:
             self._store.put(fingerprint, Outcome(error=error, blameless=True))
         return errors
 
-    def notice(self) -> str:
-        """Why stored trials ran again, or nothing."""
-        if not self.superseded:
-            return ""
-        changed = in_words(sorted(self.changed))
-        return f"{self.superseded:,} earlier results are left out, because {changed} changed."
+    def notices(self) -> list[str]:
+        """Why stored trials ran again, and why some might not give the same result again."""
+        notices = []
+        if self.superseded:
+            cause = f"because {in_words(sorted(self.changed))} changed"
+            notices.append(f"{self.superseded:,} earlier results are left out, {cause}.")
+        for reason, count in Counter(self._unrepeatable.values()).most_common(_REASONS_SHOWN):
+            notices.append(f"{count:,} of the trials cannot be repeated exactly: {reason}.")
+        return notices
 
     def _edited_files(self, readers: _Readers, written: set[str]) -> list[str]:
         inputs = readers.inputs

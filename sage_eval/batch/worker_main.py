@@ -21,7 +21,7 @@ from sage_eval.batch.code_files import code_of
 from sage_eval.batch.cores import claim_core
 from sage_eval.batch.input_recorder import InputRecorder
 from sage_eval.batch.isolation import isolated
-from sage_eval.batch.job import JobSpec, Limits
+from sage_eval.batch.job import JobSpec, Limits, why_timed
 from sage_eval.batch.outcome import Outcome
 from sage_eval.trial import run_trial
 
@@ -59,7 +59,7 @@ def _run_job(spec: JobSpec, batch: Connection) -> Outcome:
             trial.payoffs,
             trial.held_rate,
             left_early=trial.left_early,
-            unrepeatable=trial.unrepeatable,
+            unrepeatable=why_timed(setup) or trial.unrepeatable,
         )
 
     outcome = isolated(play, Limits.parse(spec.limits), batch, recorder)

@@ -6,10 +6,10 @@ from sage_core.trouble import Trouble
 from sage_eval.pages.table import Table
 
 
-def with_trouble_column(table: Table, troubles: Sequence[Trouble]) -> Table:
-    """With the trouble of each row in a last column, unless no row had any."""
+def with_trouble_column(table: Table, troubles: Sequence[Trouble | str]) -> Table:
+    """With the trouble of each row in a last column, unless no row had any. Text is kept."""
     if not any(troubles):
         return table
-    pairs = zip(table.rows, troubles, strict=True)
-    rows = [[*row, ", ".join(trouble.phrases())] for row, trouble in pairs]
+    texts = [each if isinstance(each, str) else ", ".join(each.phrases()) for each in troubles]
+    rows = [[*row, text] for row, text in zip(table.rows, texts, strict=True)]
     return Table([*table.columns, "trouble"], rows)

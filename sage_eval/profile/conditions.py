@@ -37,11 +37,15 @@ class _Thinking(Record):
 
 @dataclass(frozen=True)
 class Choices:
-    """What replaces the suite's own task and length, and which of its parts are wanted."""
+    """What replaces the suite's own task and length, and which of its parts are wanted.
+
+    `files` are added to the suite's.
+    """
 
     task: str | None = None
     ticks: int | None = None
     only: Sequence[str] = ()
+    files: Sequence[str] = ()
 
 
 class Conditions:
@@ -55,7 +59,9 @@ class Conditions:
 
     def __init__(self, suite: str | Path, choices: Choices) -> None:
         self.suite, self._document, self._folder = load_suite(suite)
-        self.files = self._listed_files()
+        self.files = [*self._listed_files(), *choices.files]
+        for pattern in choices.files:
+            matching_files(pattern, Path())
         self.ticks = choices.ticks or self.suite.ticks
         self._base = _base(self.suite, self._document, self._folder, choices.task)
         self._laws = CheckedSetup(self._base).laws

@@ -13,7 +13,7 @@ from sage_core.schema.experiment import Agent
 from sage_eval.batch import Batch, Job, Outcome
 from sage_eval.profile.conditions import Conditions
 from sage_eval.profile.probes import Probe, TrialCounts, probes
-from sage_eval.profile.record import AgentRecord, Profile, Terms
+from sage_eval.profile.record import RECORD_FILE, AgentRecord, Profile, Terms
 from sage_eval.study.agent_check import check_agents
 from sage_eval.study.manifest import current_versions
 
@@ -92,7 +92,11 @@ class Profiler:
                 tally.ending = "budget"
         except KeyboardInterrupt:
             tally.ending = "interrupted"
-        batch.check_unchanged()
+        try:
+            batch.check_unchanged()
+        except RunError:
+            (batch.folder / RECORD_FILE).unlink(missing_ok=True)  # It must not become a baseline.
+            raise
         self.profile.write(batch.folder)
         return tally
 

@@ -5,7 +5,8 @@ import textwrap
 
 from matplotlib.figure import Figure
 
-from sage_eval.pages.table import Cell, Table
+from sage_eval.pages.table import Table
+from sage_eval.pages.trouble_column import with_trouble_column
 from sage_eval.report.summary import StudySummary
 
 _ARMS_NAMED = 3
@@ -33,10 +34,7 @@ def with_trouble(table: Table, study: StudySummary, reference: str | None = None
             notes.append("".join(words.values()))
         else:
             notes.append(". ".join(f"{side}: {text}" for side, text in words.items() if text))
-    if not any(notes):
-        return table
-    rows: list[list[Cell]] = [[*row, note] for row, note in zip(table.rows, notes, strict=True)]
-    return Table([*table.columns, "trouble"], rows)
+    return with_trouble_column(table, notes)
 
 
 def add_footnote(figure: Figure, study: StudySummary, conditions: list[str]) -> None:

@@ -85,6 +85,7 @@ def run_study(
             try:
                 _run(batch, _jobs(design, missing), results, tally, observer)
                 _fail_outdated(batch, results, tally)
+                tally.notices += [each for each in batch.notices() if each not in tally.notices]
             finally:
                 _note_trouble(tally, write_csv_files(results))
     tally.wall_seconds = time.monotonic() - began
@@ -149,8 +150,6 @@ def _note_trouble(tally: Tally, found: StudyTrouble) -> None:
     tally.notices += by_arm
     if tally.trouble.refused_actions:
         tally.notices.append(CLIPPING_HINT)
-    for reason, count in found.unrepeatable.items():
-        tally.notices.append(f"{count:,} of the trials cannot be repeated exactly: {reason}.")
 
 
 def _missing(design: Design, batch: Batch) -> list[tuple[Arm, int]]:

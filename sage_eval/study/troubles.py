@@ -14,21 +14,17 @@ CLIPPING_HINT = (
 class StudyTrouble:
     """The sum of the trials' trouble, `by_arm` under (agent, condition).
 
-    `unscored` counts the trials that ran to their end with no episode that counts, and
-    `unrepeatable` those that may come out otherwise another time, by the reason.
+    `unscored` counts the trials that ran to their end with no episode that counts.
     """
 
     def __init__(self) -> None:
         self.by_arm: defaultdict[tuple[str, str], Trouble] = defaultdict(Trouble)
         self.unscored = Counter[tuple[str, str]]()
-        self.unrepeatable = Counter[str]()
 
     def add(self, trial: TrialResult) -> None:
         arm = trial.arm.agent, trial.arm.condition
         self.by_arm[arm] += trial.outcome.trouble
         self.unscored[arm] += is_unscored(trial)
-        if trial.outcome.unrepeatable:
-            self.unrepeatable[trial.outcome.unrepeatable] += 1
 
     @property
     def total(self) -> Trouble:

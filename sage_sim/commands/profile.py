@@ -31,6 +31,7 @@ _TO_REPORT = 5.0
 @click.option(
     "--out", type=options.PATH, metavar="DIR", help="Default: under profiles/. It resumes."
 )
+@agent_arguments.files_option
 @agent_arguments.workers_option
 @agent_arguments.scheduler_option
 @options.json_option
@@ -46,6 +47,7 @@ def command(
     baseline: Path | None,
     beside: tuple[Path, ...],
     out: Path | None,
+    files: tuple[str, ...],
     workers: int | None,
     scheduler: str | None,
     as_json: bool,
@@ -69,7 +71,7 @@ def command(
     agents = agent_arguments.read_agents(uses)
     earlier = [(folder, Profile.read(folder)) for folder in beside]
     if agents:
-        conditions = Conditions(suite, Choices(task, ticks, only))
+        conditions = Conditions(suite, Choices(task, ticks, only, files))
         counts = TrialCounts.of(conditions.suite, trials, budget is not None, seed)
         profiler = Profiler(conditions, agents, counts)
     profile = profiler.profile if agents else earlier.pop(0)[1]

@@ -153,6 +153,7 @@ def test_an_agent_that_leaves_early_is_marked_and_scored_over_the_whole_time(tro
     assert troubled[2].loc["perfect", "whole"].early_exits == 0
 
 
+@pytest.mark.filterwarnings("ignore:an action was refused")
 @pytest.mark.parametrize("think", [0, 0.05])
 def test_a_direct_trial_a_recorded_one_and_its_replay_agree(tmp_path, think):
     study(tmp_path, "")

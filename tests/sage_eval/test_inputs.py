@@ -346,6 +346,8 @@ def test_a_broken_checkpoint_fails_the_profiles_gate(tmp_path):
     assert status == 1 and "because w.npy changed" in said
     write(tmp_path / "listed.txt", "b")
     assert "0 were reused" in profile()[1]
+    assert 'no file matches "absent"' in profile("--files", "absent")[1]
+    assert "0 were reused" in profile("--files", "w.npy")[1]
 
 
 @pytest.mark.heavy
