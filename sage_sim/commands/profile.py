@@ -64,6 +64,7 @@ def command(
     from sage_eval.profile.probes import TrialCounts
     from sage_eval.profile.record import Profile
     from sage_eval.profile.running import Profiler
+    from sage_eval.study.troubles import CLIPPING_HINT
     from sage_sim import profile_output as output
 
     if not uses and not beside:
@@ -100,6 +101,10 @@ def command(
         profile.write(out)
 
     found = [Findings(record) for record in profile.agents]
+    if any(each.trouble.refused_actions for each in found):
+        click.echo(
+            f"{CLIPPING_HINT} It goes in the suite, or in an experiment as --task.", err=True
+        )
     compared = {each.name: compare(each, before[each.name]) for each in found if before}
     failed = any(each.worse for each in compared.values())
     failed |= bool(agents) and any(each.margin.verdict == "crashed" for each in found)

@@ -202,3 +202,28 @@ def test_draws_on_import_repeat_and_an_unseeded_generator_is_marked(tmp_path):
     assert first[:2] == second[:2] and first[0]["mean_return"] != first[1]["mean_return"]
     assert ["no seed" in row["unrepeatable"] for row in first] == [False, False, True, True]
     assert "2 of the trials cannot be repeated" in tally.notices[0]
+
+
+@pytest.mark.heavy
+def test_a_profile_and_a_transfer_show_refusals_and_can_clip(tmp_path):
+    study(tmp_path, "")
+    agent = "{use: 'agents.py:claim', params: {amount: 3}}"
+    suite = "task: steady.yaml\nticks: 100\ntrials: 6\nrepeats: 1\nclip_actions: "
+    for clips in (False, True):
+        write(tmp_path / "suite.yaml", suite + str(clips).lower())
+        profile = ("profile", agent, "--suite", "suite.yaml")
+        transfer = (
+            "transfer",
+            agent,
+            "steady.yaml",
+            "./steady.yaml",
+            "--episodes",
+            20,
+            "--seeds",
+            1,
+        )
+        for words in (profile, transfer + ("--clip-actions",) * clips):
+            done = sage(*words, "-j", 1, "--out", words[0], cwd=tmp_path)
+            page = (tmp_path / words[0] / f"{words[0]}.html").read_text()
+            assert ("actions refused" in done.stdout, "actions refused" in page) == (not clips,) * 2
+            assert ("clip" in done.stdout + done.stderr) != clips
