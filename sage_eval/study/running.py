@@ -86,6 +86,9 @@ def run_study(
                 _run(batch, _jobs(design, missing), results, tally, observer)
                 _fail_outdated(batch, results, tally)
                 tally.notices += [each for each in batch.notices() if each not in tally.notices]
+            except KeyboardInterrupt:
+                _fail_outdated(batch, results, tally)
+                raise
             finally:
                 _note_trouble(tally, write_csv_files(results))
     tally.wall_seconds = time.monotonic() - began
