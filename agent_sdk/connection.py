@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from sage_core import agent_messages as say
+from sage_core.countdown import Countdown
 from sage_core.errors import InputError, RunError, RunOver
-from sage_core.timeout import Timeout
 from sage_core.transport import AGENTS, Fault, open_link
 from sage_core.transport.hub_watch import HubWatch
 
@@ -132,7 +132,7 @@ class Connection:
             self.over = RunError(f"the world at {self._where} {silent}: it has died or is cut off")
 
     def _greet(self, name: str | None, timeout: float) -> say.Welcome:
-        limits = [Timeout(timeout)]
+        limits = [Countdown(timeout)]
         refusal, next_hello = None, 0.0
         while not any(limit.expired() for limit in limits):
             if (now := time.monotonic()) >= next_hello:
@@ -147,10 +147,10 @@ class Connection:
                 raise RunOver(reply.reason)
             if isinstance(reply, say.Refused):
                 refusal = reply.reason
-                limits.append(Timeout(_SEAT_TAKEN_SECONDS if reply.code == "seat taken" else 0.0))
+                limits.append(Countdown(_SEAT_TAKEN_SECONDS if reply.code == "seat taken" else 0.0))
             elif isinstance(reply, Fault):
                 refusal = reply.reason
-                limits.append(Timeout(_HANDSHAKE_SECONDS))
+                limits.append(Countdown(_HANDSHAKE_SECONDS))
         if refusal:
             raise InputError(f"the world at {self._where} refused this agent: {refusal}")
         hint = "Check that it is running, and that its port can be reached from here."

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from controller_node import run_folder
 from sage_core import control_messages as control
+from sage_core.countdown import Countdown
 from sage_core.errors import InputError, RunError, in_words
-from sage_core.timeout import Timeout
 from sage_core.transport import CONTROL, open_link, transport_of
 
 _SILENCE_SECONDS = 10.0
@@ -35,7 +35,7 @@ def control_address(folder: Path | None) -> str:
 def inject(address: str, text: str) -> control.Verdict:
     """Returns once it has fired or is refused, or is armed and waiting for its trigger."""
     with closing(open_link(address, CONTROL)) as link:
-        timeout = Timeout(_SILENCE_SECONDS)
+        timeout = Countdown(_SILENCE_SECONDS)
         while True:
             link.send(control.Attach("client", os.getpid()))
             if link.receive(0.2) is not None:
@@ -43,7 +43,7 @@ def inject(address: str, text: str) -> control.Verdict:
             if timeout.expired():
                 raise RunError("the run's Controller does not answer")
         link.send(control.Inject(1, text))
-        armed, timeout = None, Timeout(6 * _SILENCE_SECONDS)
+        armed, timeout = None, Countdown(6 * _SILENCE_SECONDS)
         while not timeout.expired():
             reply = link.receive(0.2)
             if isinstance(reply, control.Ended):
@@ -51,7 +51,7 @@ def inject(address: str, text: str) -> control.Verdict:
             if isinstance(reply, control.Verdict):
                 if reply.status != "armed" or reply.pending:
                     return reply
-                armed, timeout = reply, Timeout(_FIRING_SECONDS)
+                armed, timeout = reply, Countdown(_FIRING_SECONDS)
         if armed is None:
             raise RunError("the run's Model does not answer")
         return armed

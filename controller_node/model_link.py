@@ -12,8 +12,8 @@ from sage_core.control_messages import (
     Start,
     Stop,
 )
+from sage_core.countdown import Countdown
 from sage_core.ending import LOST_SECONDS, MODEL_LOST, SILENCE_SECONDS, is_cut_short, prevailing
-from sage_core.timeout import Timeout
 from sage_core.transport import Delivery, Hub, Peer
 
 _JOURNALS_A_RECEIPT = 4
@@ -29,8 +29,8 @@ class ModelLink:
         self._start = start
         self._early: list[FromController] = []
         self._received = self._written = 0
-        self._lost = Timeout(LOST_SECONDS, clock)
-        self._silence = Timeout(SILENCE_SECONDS, clock)
+        self._lost = Countdown(LOST_SECONDS, clock)
+        self._silence = Countdown(SILENCE_SECONDS, clock)
         self._stop: Stop | None = None
         self._finished = False
 

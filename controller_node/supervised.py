@@ -34,7 +34,7 @@ class Usage(NamedTuple):
     peak_bytes: int | None
 
 
-class Node(Protocol):
+class SupervisedNode(Protocol):
     """A started node. One that `is_program` may exit any way it likes once the run is over."""
 
     name: str

@@ -7,14 +7,14 @@ from contextlib import suppress
 from pathlib import Path
 
 from controller_node import run_folder
-from controller_node.supervised import Exit, Node
+from controller_node.supervised import Exit, SupervisedNode
 from sage_core import ending
 from sage_core.control_messages import Stop
+from sage_core.countdown import Countdown
 from sage_core.episode_totals import match_rows
 from sage_core.schema.experiment import Agent
 from sage_core.stop_signal import StopSignal
 from sage_core.summary import Summary, read_summary, write_summary
-from sage_core.timeout import Timeout
 
 _POLL_SECONDS = 0.05
 _MEASURE_SECONDS = 0.5
@@ -29,17 +29,17 @@ class Supervisor:
     def __init__(
         self,
         folder: Path,
-        nodes: Mapping[str, Node],
-        agents: Sequence[Node],
+        nodes: Mapping[str, SupervisedNode],
+        agents: Sequence[SupervisedNode],
         seats: Sequence[Agent],
     ) -> None:
         self._folder, self._nodes, self._agents = folder, nodes, agents
         self._everyone = [*nodes.values(), *agents]
         self._learners = {seat.name for seat in seats if not seat.teaches}
-        self._exited: set[Node] = set()
+        self._exited: set[SupervisedNode] = set()
         self._requested: Stop | None = None
         self._failure: Stop | None = None
-        self._closing = Timeout(ending.CLOSING_SECONDS)
+        self._closing = Countdown(ending.CLOSING_SECONDS)
 
     def watch(self, stop_signal: StopSignal, blank: Summary) -> Summary:
         """Returns the summary once no node is left. `blank` stands in if none was written."""
@@ -78,8 +78,8 @@ class Supervisor:
             for node in others:
                 node.ask_to_stop(outcome)
                 node.resume()
-        grace = Timeout(ending.GRACE_SECONDS[outcome.status])
-        plot, view = Timeout(ending.PLOT_SECONDS), self._nodes.get("view")
+        grace = Countdown(ending.GRACE_SECONDS[outcome.status])
+        plot, view = Countdown(ending.PLOT_SECONDS), self._nodes.get("view")
         earlier_signal = stop_signal.stop
         while stop_signal.stop is earlier_signal and any(
             node.poll() is None and not (plot if node is view else grace).expired()
@@ -103,7 +103,7 @@ class Supervisor:
         if not self._has_learners():
             self._request(ending.AGENTS_FINISHED)
 
-    def _note_failed_agent(self, agent: Node, end: Exit) -> None:
+    def _note_failed_agent(self, agent: SupervisedNode, end: Exit) -> None:
         stop = Stop("failed", end.describe(f'the agent "{agent.name}"'))
         killed = end.status < 0
         if killed or not agent.is_program:
@@ -119,7 +119,7 @@ class Supervisor:
         gone = {agent.name for agent in self._agents if agent in self._exited}
         return not self._learners <= gone
 
-    def _new_exit(self, node: Node) -> Exit | None:
+    def _new_exit(self, node: SupervisedNode) -> Exit | None:
         if node in self._exited or (end := node.poll()) is None:
             return None
         self._exited.add(node)
@@ -165,7 +165,9 @@ class Supervisor:
         return summary
 
 
-def process_ids(nodes: Mapping[str, Node], agents: Sequence[Node]) -> dict[str, int]:
+def process_ids(
+    nodes: Mapping[str, SupervisedNode], agents: Sequence[SupervisedNode]
+) -> dict[str, int]:
     """By node name. An agent's is its own name, unless a node has that."""
     named = {
         f"agent {a.name}" if a.name in ("model", "controller", "view") else a.name: a.pid

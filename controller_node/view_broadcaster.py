@@ -8,10 +8,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from sage_core.control_messages import Detach, Ended, FromController, Heartbeat, History, Journal
+from sage_core.countdown import Countdown
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
 from sage_core.run_scores import RowsNearChanges, RunScores
 from sage_core.setup import Setup
-from sage_core.timeout import Timeout
 from sage_core.transport import Delivery, Hub, Peer
 
 _ROWS_KEPT = 5000
@@ -26,7 +26,7 @@ class ViewBroadcaster:
 
     def __init__(self, hub: Hub, setup: Setup, folder: Path, awaited: int) -> None:
         self._hub, self._awaited = hub, awaited
-        self._arrival = Timeout(_ARRIVAL_SECONDS)
+        self._arrival = Countdown(_ARRIVAL_SECONDS)
         self._up_to_date: dict[Peer, bool] = {}
         self._history = _History()
         clock, stop = setup.experiment.clock, setup.experiment.stop

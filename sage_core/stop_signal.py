@@ -12,9 +12,9 @@ from contextlib import contextmanager, suppress
 from types import FrameType
 
 from sage_core.control_messages import Stop
+from sage_core.countdown import Countdown
 from sage_core.ending import GRACE_SECONDS, SUPERVISOR_DIED, prevailing
 from sage_core.posix import is_posix
-from sage_core.timeout import Timeout
 
 PIPE_VARIABLE = "SAGE_STOP_PIPE"
 # Plus a signal's number, the exit status of a program that the signal killed.
@@ -83,7 +83,7 @@ class StopSignal:
         # The supervisor made this process the leader of its own group, which must all end.
         atexit.register(os.killpg, os.getpid(), signal.SIGKILL)
         self.request(SUPERVISOR_DIED.status, SUPERVISOR_DIED.reason)
-        timeout = Timeout(grace)
+        timeout = Countdown(grace)
         while not timeout.expired():
             time.sleep(0.1)
         os.killpg(os.getpid(), signal.SIGKILL)

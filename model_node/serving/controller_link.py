@@ -12,6 +12,7 @@ from model_node.serving.episode_store import EpisodeStore
 from model_node.serving.journal_sender import JournalSender
 from sage_core import control_messages as control
 from sage_core import ending
+from sage_core.countdown import Countdown
 from sage_core.errors import InputError
 from sage_core.journal import EpisodeEnd, Event
 from sage_core.phrases import describe
@@ -19,7 +20,6 @@ from sage_core.schema.entry import Entry
 from sage_core.setup import read_entry
 from sage_core.setup_digest import setup_digest
 from sage_core.stop_signal import StopSignal
-from sage_core.timeout import Timeout
 from sage_core.transport import Link
 from sage_core.transport.hub_watch import HubWatch
 
@@ -121,7 +121,7 @@ class ControllerLink:
 
     def wait_for_receipt(self, finished: control.Finished) -> control.Stop:
         """Leaving sooner could lose the end of the journal. Returns how the run ended."""
-        silence = Timeout(ending.SILENCE_SECONDS, self._pacer.now)
+        silence = Countdown(ending.SILENCE_SECONDS, self._pacer.now)
         while not (self._detached or self._lost):
             if self._receive(0.1) or not ending.is_cut_short(self._stop_signal.stop):
                 silence.restart()

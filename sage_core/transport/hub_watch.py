@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 
-from sage_core.timeout import Timeout
+from sage_core.countdown import Countdown
 from sage_core.transport.interface import Link
 
 
@@ -13,7 +13,7 @@ class HubWatch:
     def __init__(
         self, link: Link, seconds: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._link, self._absence = link, Timeout(seconds, clock)
+        self._link, self._absence = link, Countdown(seconds, clock)
         self.heard = self._absence.restart
 
     def is_lost(self) -> bool:

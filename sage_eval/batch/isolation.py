@@ -22,8 +22,8 @@ import msgspec
 import psutil
 from msgspec.structs import replace
 
+from sage_core.countdown import Countdown
 from sage_core.errors import InputError, RunError
-from sage_core.timeout import Timeout
 from sage_eval.batch.input_recorder import InputRecorder
 from sage_eval.batch.job import Limits
 from sage_eval.batch.outcome import Outcome
@@ -117,7 +117,7 @@ class _Watchdog:
         self._limits, self._heartbeat, self._output = limits, heartbeat, output
         self._most_memory = limits.memory or psutil.virtual_memory().total // 2
         self._looked = self._counted = time.monotonic()
-        self._silence, self._time = Timeout(limits.silence), Timeout(limits.time or math.inf)
+        self._silence, self._time = Countdown(limits.silence), Countdown(limits.time or math.inf)
         os.set_blocking(output, False)
 
     def until_over(self, results: Connection, batch: Connection) -> Outcome | None:

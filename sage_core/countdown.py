@@ -6,8 +6,8 @@ from collections.abc import Callable
 _LONGEST_STEP = 1.0
 
 
-class Timeout:
-    """A countdown for a loop that asks `expired` at least once a second.
+class Countdown:
+    """A time limit for a loop that asks `expired` at least once a second.
 
     A longer gap counts as one second: this process was stopped, starved or asleep, and whatever it
     waits for may have been too.
