@@ -24,6 +24,9 @@ test-heavy: .venv/.test-all
 test-all: .venv/.test-all
 	$(PYTEST) -m "not gazebo"
 
+test-crashes: .venv/.test
+	$(BIN)/python -m tests.crashes --cases 200
+
 test-generated: .venv/.test
 	PYTHONPATH=.:tests OPENBLAS_NUM_THREADS=1 $(BIN)/python -W ignore -m generated_runs \
 	    $(or $(FIRST),0) $(or $(COUNT),20000)

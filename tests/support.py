@@ -45,7 +45,7 @@ def make(folder, task=None, experiment=""):
     """An environment from a task's text (else the cart-pole) and the rest of an experiment's."""
     name = write(folder / "task.yaml", task).name if task else "cartpole"
     seed = "" if "seed:" in experiment else "seed: 0\n"
-    text = f"task: {name}\n{seed}{textwrap.dedent(experiment)}"
+    text = f"task: {name}\n{textwrap.dedent(experiment)}\n{seed}"
     return sage_sim.make(write(folder / "experiment.yaml", text))
 
 
