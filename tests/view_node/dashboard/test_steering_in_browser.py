@@ -6,8 +6,6 @@ import pytest
 from playwright.sync_api import expect
 from support import eventually
 
-pytestmark = pytest.mark.xdist_group("steering")
-
 
 @pytest.fixture(scope="module")
 def served(shared_launcher):

@@ -108,11 +108,11 @@ export function showSchedule({ past, to_come: toCome }, cancel) {
   const list = $("timeline");
   const place = () => (list.querySelector(".now")?.offsetTop ?? 0) - list.scrollTop;
   const following = place() >= 0 && place() <= list.clientHeight;
+  const height = list.scrollHeight;
   const nothing = !toCome.length && html("p", { class: "note" }, "Nothing is scheduled.");
   const now = { key: "now", source: !toCome.length, style: "now", content: () => ["Now", nothing] };
   const rows = [...past.map(pastRow), now, ...[...toCome].sort(bySchedule).map(comingRow)];
   const ending = new Set(toCome.filter(({ at }) => !at).map(({ cancels }) => cancels));
-  const count = list.children.length;
   const create = () => html("li", {}, html("div"), html("button", { class: "live-only" }));
   showEach(list, rows, ({ key }) => key, create, (node, row) => {
     const [content, button] = node.children;
@@ -126,5 +126,5 @@ export function showSchedule({ past, to_come: toCome }, cancel) {
     button.ariaLabel = entry === null ? null : `${verb} ${row.what}`;
     button.onclick = once(() => cancel(entry));
   });
-  if (following && list.children.length !== count) list.scrollTop += place() - 0.65 * list.clientHeight;
+  if (following && list.scrollHeight !== height) list.scrollTop += place() - 0.65 * list.clientHeight;
 }
