@@ -3,11 +3,12 @@
 import json
 import os
 import re
+import shutil
 import signal
 
 import pytest
 from playwright.sync_api import expect
-from support import episodes, eventually
+from support import FIXTURES, episodes, eventually, sage
 
 from sage_core.journal import Event, Frame, Layout
 from sage_eval.replay import Replay
@@ -227,3 +228,12 @@ def test_the_world_outlives_a_crashed_view_and_the_page_says_that_it_is_cut_off(
     expect(page.locator("#state")).to_have_text("Disconnected")
     ticks = served.summary()["ticks"]
     eventually(lambda: served.summary()["ticks"] > ticks + 75)
+
+
+def test_on_a_phone_a_reports_figures_keep_their_size_and_scroll(visit, tmp_path):
+    study = shutil.copytree(FIXTURES / "study-v1", tmp_path / "study")
+    assert sage("report", study).returncode == 0
+    page = visit((study / "report.html").as_uri(), 390, 844)
+    figure = page.locator("img").first
+    assert figure.bounding_box()["width"] >= 0.7 * int(figure.get_attribute("width")) > 390
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390

@@ -11,6 +11,8 @@ from support import ROOT, episodes
 from sage_core.journal import Frame, Layout
 from sage_eval.replay import Replay
 
+pytestmark = pytest.mark.heavy
+
 
 def sit_and_begin(visit, served, **options):
     page = visit(f"{served.url}play", **options)
@@ -24,7 +26,6 @@ def picture(page):
     return page.evaluate("document.getElementById('scene').toDataURL()")
 
 
-@pytest.mark.heavy
 def test_an_episode_goes_on_through_a_reload_a_closed_tab_and_a_stalled_server(run, visit):
     served = run((ROOT / "config" / "lambda-human.yaml").read_text())
     page = sit_and_begin(visit, served)

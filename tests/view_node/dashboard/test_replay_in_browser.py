@@ -3,8 +3,11 @@
 import re
 from statistics import fmean
 
+import pytest
 from playwright.sync_api import expect
 from support import episodes
+
+pytestmark = pytest.mark.heavy
 
 
 def replayed(run, launch, visit, experiment):

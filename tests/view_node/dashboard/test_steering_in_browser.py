@@ -136,6 +136,15 @@ def test_twenty_key_presses_on_a_slider_are_one_move_to_twenty(page, served):
     expect(slider).to_have_value("0")
 
 
+def test_a_slider_works_on_a_variable_that_has_no_range(page):
+    inject(page, "define: {drift: {next: 0.9 * drift + push}}")
+    page.get_by_label("Variables for noise on dynamics").select_option("drift")
+    page.get_by_role("slider", name="Noise on dynamics").fill("10")
+    expect(page.locator("#last")).to_contain_text("the dynamics of drift, std 10%")
+    page.get_by_role("slider", name="Noise on dynamics").fill("0")
+    expect(page.locator("#last")).to_contain_text("undone")
+
+
 def test_fifty_steps_are_one_line_of_the_schedule(page, served):
     pause(page)
     time = served.status()["time"]
