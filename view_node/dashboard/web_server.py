@@ -13,7 +13,7 @@ from aiohttp.typedefs import Handler
 
 from sage_core.errors import InputError
 from view_node.dashboard.access import AccessControl, Endpoint, add_headers
-from view_node.dashboard.sessions import Session, serve_websocket
+from view_node.dashboard.websocket import Session, serve_websocket
 
 _STATIC = Path(__file__).parent / "static"
 _CLOSING_SECONDS = 2.0
