@@ -80,6 +80,8 @@ class ModelNode:
                 self._priority = RealtimePriority()
                 self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
             stop = self._loop()
+            if stop.status == "complete":
+                simulation.end_run()
         except EpisodeNotStored as error:
             stop = error.stop
         except RunError as error:

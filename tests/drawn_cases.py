@@ -56,6 +56,8 @@ NAMES = ["fog", "wind"]
 def draw_case(random):
     """The setup, and each live entry's text with its arrival in seconds."""
     names = random.choices(TASKS, [4, 2, 3, 1])[0]
+    # Half of the cases keep to a few kinds of change, so that those meet each other often.
+    few = [random.randrange(29) for _ in range(3)] if random.random() < 0.5 else None
     clock = {
         "mode": random.choice(["realtime", "realtime", "lockstep", "charged"]),
         "speed": random.choice([1, 1, 3]),
@@ -71,7 +73,7 @@ def draw_case(random):
     keys["stop"] = {"ticks": random.randint(15, 45)}
     keys["stop"] |= random.choice([{}, {}, {"episodes": 3}, {"seconds": 0.7}])
     setup = loaded(names.task).model_copy(update={"experiment": Experiment.parse(keys)})
-    schedule = [draw_entry(random, names, live=False) for _ in range(random.randint(0, 3))]
+    schedule = [draw_entry(random, names, few, live=False) for _ in range(random.randint(0, 3))]
     while True:
         try:
             scheduled = setup.changed(
@@ -82,7 +84,7 @@ def draw_case(random):
         except InputError:
             schedule.pop()
     live = [
-        (random.uniform(0, 0.6), json.dumps(draw_entry(random, names, live=True)))
+        (random.uniform(0, 0.6), json.dumps(draw_entry(random, names, few, live=True)))
         for _ in range(random.randint(0, 5))
     ]
     return scheduled, sorted(live)
@@ -93,7 +95,7 @@ def loaded(task):
     return setup_of(FIXTURES / "generated", task=task)
 
 
-def draw_entry(random, names, live):
+def draw_entry(random, names, few, live):
     """Only a live entry has odd numbers, or laws that may have no value."""
 
     def number(usual):
@@ -103,7 +105,7 @@ def draw_entry(random, names, live):
         unit, ticks = random.choice(["tick", "tick", "time", "episode"]), random.randint(low, high)
         return {unit: number({"tick": ticks, "time": ticks / 50, "episode": 1 + ticks // 12}[unit])}
 
-    entry, sense = draw_change(random, names, number, live), random.choice(names.senses)
+    entry, sense = draw_change(random, names, few, number, live), random.choice(names.senses)
     options = {
         "name": (0.4, random.choice(NAMES)),
         "at" if random.random() < 0.8 else "when": (0.3 if live else 0.6, moment(0, 15)),
@@ -118,7 +120,7 @@ def draw_entry(random, names, live):
     return entry
 
 
-def draw_change(random, names, number, live):
+def draw_change(random, names, few, number, live):
     sense, hidden = random.choice(names.senses), random.choice(names.hidden)
     actuator, parameter = random.choice(names.actuators), random.choice(names.parameters)
     channel = random.choice(["observation", "action", "dynamics"])
@@ -138,7 +140,7 @@ def draw_change(random, names, number, live):
         {"noise": noise | {"channel": channel} | some},
         {"discretize": {"channel": channel, "bins": number(3)} | some},
         {"delay": delayed | {"ticks": number(2), "jitter": random.choice([0, 0, 1])}},
-        {"delay": delayed | {"ticks": number(1)}},
+        {"delay": {"channel": "action", "variables": [actuator], "ticks": number(3)}},
         {"hide": [random.choice([sense, sense, hidden])]},
         {"reveal": [random.choice([sense, hidden, hidden, "extra"])]},
         {random.choice(["lock", "unlock", "invert"]): [actuator]},
@@ -148,6 +150,7 @@ def draw_change(random, names, number, live):
         {"set": {random.choice([parameter, sense]): number(0.01)}},
         {"define": {"extra": {"observable": True, "next": f"extra + {sense}"}}},
         {"define": {"brake": {"manipulable": {"choices": [0, 1]}}}},
+        {"define": {"brake": {"manipulable": {"range": [0, 1]}}}, "until": "tick > 1"},
         {"define": {actuator: {"manipulable": {"range": [-0.001, 0.001]}}}},
         {"define": {parameter: {"next": f"0.5 + {parameter} / 3"}}},
         {"remove": [random.choice(["extra", "brake", hidden])]},
@@ -166,9 +169,11 @@ def draw_change(random, names, number, live):
         },
         {"define": {sense: {random.choice(["init", "next"]): f"1 / (episode - 1) + {sense}**9"}}},
         {"define": {random.choice([actuator, "extra"]): {"next": "1 / (tick - 2)"}}},
+        {"define": {"extra": {"init": "1 / (1 - episode)", "size": random.choice([None, 2])}}},
         {"task": random.choice(["coin", "cartpole", "tides"])},
     ]
-    return random.choice(changes + only_live if live else changes)
+    changes += only_live if live else []
+    return changes[random.choice(few) % len(changes)] if few else random.choice(changes)
 
 
 def is_zero_dose(entry):

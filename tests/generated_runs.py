@@ -60,7 +60,7 @@ def check_fork(replay, lines, random, folder):
     if not frames or frames[-1].tick < 1:
         return
     tick = random.randrange(frames[-1].tick)
-    setup, prelude, _ = fork(replay, tick, replay.setup.experiment.agents, None)
+    setup, prelude, *_ = fork(replay, tick, replay.setup.experiment.agents, None)
     forked = of_kind(serve_and_replay(setup, [], random, folder, prelude=prelude), Frame)
 
     def past(frames):
@@ -141,8 +141,9 @@ class EntryAudit:
             )
             for number, stream in streams.items():
                 change = checked.intervention(self.entries[number], stream)
-                if change.entry.set:
-                    change._now = next(c for c in self.world.changes if c.stream == stream)._now
+                # What it found as it fired is part of what was asked for.
+                real = vars(next(c for c in self.world.changes if c.stream == stream))
+                vars(change).update({k: real[k] for k in ("_now", "_values_set") if k in real})
                 world.changes.append(change)
             changes, world.changes = world.changes, []
             world.apply(changes)

@@ -61,6 +61,10 @@ class Intervention:
         """
         return None
 
+    def misses(self, world: World) -> str | None:
+        """What it was meant to reach and does not, with the reason, if it does only a part."""
+        return None
+
     def seats(self, world: World) -> list[Seat]:
         teachers = world.laws.seated.teachers
         return [seat for seat in world.seats if self.reaches(seat.name, seat.number in teachers)]

@@ -109,6 +109,15 @@ class _InChannel(Intervention):
             return "an agent sets what it changes again every tick"
         return None
 
+    def misses(self, world: World) -> str | None:
+        if not self.needs_range() or self.channel(world.laws) != "observation":
+            return None
+        visible = set[str]().union(*(seat.visible for seat in self.seats(world)))
+        unranged = [
+            name for _, name, span in self._columns.values() if not span and name in visible
+        ]
+        return f"{in_words(unranged)}, which has no range" if unranged else None
+
     def _exact_choices(self, laws: Laws) -> dict[int, tuple[float, ...]]:
         """By place, the values of its actuators whose choices the laws test exactly."""
         return {
@@ -333,6 +342,9 @@ class Remap(_InChannel):
         orders = (self.entry.remap or {}).items()
         if all(order in (name, self._choices(world.laws, name)) for name, order in orders):
             return "it leaves everything in its place"
+        permutations = [each for each in self._stages.values() if isinstance(each, stages.Permute)]
+        if permutations and not any(each.moves for each in permutations):
+            return "no one agent has all that it names"
         return super().why_no_effect(world)
 
     @staticmethod

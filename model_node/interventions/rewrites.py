@@ -7,6 +7,7 @@ from typing import Any
 
 from model_node.interventions.base import Intervention, manipulables
 from model_node.language.laws import Laws, SeatedTask
+from model_node.world.seat import fits
 from model_node.world.slots import Slots
 from model_node.world.world import World
 from sage_core.errors import ConfigError, under
@@ -56,6 +57,16 @@ class _Rewrite(Intervention):
     def why_no_effect(self, world: World) -> str | None:
         return None if self._changes_task else "the task is like that already"
 
+    def misses(self, world: World) -> str | None:
+        offered = {each.name: each for seat in world.seats for each in seat.slots.actuators}
+        for name in world.laws.existing([*(self.entry.define or ()), *(self.entry.unlock or ())]):
+            law = world.laws.variables.get(name)
+            if law and law.manipulable and name in offered:
+                values = law.manipulable.choices or law.manipulable.span
+                if not all(fits(offered[name], value) for value in values):
+                    return f"the action space: only env.send can give {name} its new values"
+        return None
+
 
 class Define(_Rewrite):
     """`define`: new variables, or new keys for old ones."""
@@ -94,6 +105,13 @@ class Define(_Rewrite):
 class Unlock(_Rewrite):
     """`unlock`: lifts earlier locks, and with a spec makes a variable manipulable."""
 
+    _values_set: Mapping[str, float] = {}
+
+    def prepare(self, world: World) -> None:
+        if world.laws.corrected:
+            self._values_set = world.overrides | world.pins
+        super().prepare(world)
+
     def amend(self, seated: SeatedTask) -> SeatedTask:
         changes = {}
         for name, spec in (self.entry.unlock or {}).items():
@@ -102,7 +120,8 @@ class Unlock(_Rewrite):
                 if old is None:
                     raise no_such_variable(name, seated.task.name, seated.task.variables)
                 if spec.default is None and isinstance(old.parameter, float):
-                    spec = spec.model_copy(update={"default": old.parameter})
+                    default = self._values_set.get(name, old.parameter)
+                    spec = spec.model_copy(update={"default": default})
                 changes[name] = Variable(manipulable=spec)
         return _merged(seated, changes) if changes else seated
 

@@ -75,12 +75,21 @@ class ShapeFeedback(Intervention):
     def install(self, world: World) -> None:
         feedback = self.entry.feedback
         assert feedback
+        # Nothing can make later what is paid only at the end, or never.
+        latest = {"none"} if feedback.mode == "none" else {"none", "episode"}
+        self._is_covered = feedback.mode != "dense" and all(
+            any(earlier.mode in latest for earlier in seat.reward_delays)
+            for seat in self.seats(world)
+        )
         for seat in self.seats(world):
             if feedback.mode == "dense":
                 seat.reward_delays.clear()
             else:
                 own = self._reward_delays.setdefault(seat.number, RewardDelay(feedback))
                 seat.reward_delays.append(own)
+
+    def why_no_effect(self, world: World) -> str | None:
+        return "an earlier entry holds the feedback back already" if self._is_covered else None
 
 
 def settable(laws: Laws, given: Mapping[str, float | Sequence[float]]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from model_node.language.ordering import closure
 from sage_core.expressions.tree import Node
+from sage_core.expressions.tree import name as variable
 
 if TYPE_CHECKING:
     from model_node.language.laws import Laws
@@ -15,8 +16,21 @@ _KEEP_WHOLE = ("and", "or", "neg", "abs", "min", "max", "sum", "clip")
 
 
 def tested_exactly(laws: "Laws") -> set[str]:
+    """Those whose least change would reach a discrete state, or a test that is made on a choice."""
+    on_a_choice = [
+        side
+        for node in _nodes(laws)
+        if node.op == "compare"
+        for side in node.args
+        if side.op == "name" and (law := laws.variables.get(side.value)) and law.manipulable
+        if any(o.op == "number" and o.value in (law.manipulable.choices or ()) for o in node.args)
+    ]
+    return _tested(laws, [*on_a_choice, *map(variable, laws.discrete_states)])
+
+
+def _tested(laws: "Laws", others: Iterable[Node] = ()) -> set[str]:
     """Those that decide a truth value, an equality or an index, with no rounding in between."""
-    tested = [laws.terminate, laws.truncate]
+    tested = [laws.terminate, laws.truncate, *others]
     for node in _nodes(laws):
         if node.op in ("if", "not", "pick"):
             tested.append(node.args[0])
@@ -40,8 +54,9 @@ def discrete_states(laws: "Laws") -> set[str]:
         if side.op == "name"
     }
     flags = {name for name, law in laws.variables.items() if law.rule and _is_flag(law.rule)}
+    flags |= {n for n, law in laws.variables.items() if law.range == (0, 1) and _moves(law.rule, n)}
     states = {name for name, law in laws.variables.items() if law.kind == "state"}
-    return states & whole & (laws.tested_exactly | flags | (counts & compared))
+    return states & whole & (_tested(laws) | flags | (counts & compared))
 
 
 def _nodes(laws: "Laws") -> Iterator[Node]:
@@ -71,8 +86,14 @@ def _is_flag(node: Node) -> bool:
     return node.op in _YES_OR_NO or (node.op == "draw" and node.value[0] == "bernoulli")
 
 
+def _moves(rule: Node | None, name: str) -> bool:
+    return rule is not None and rule.op != "number" and rule != variable(name)
+
+
 def _decides(rule: Node, laws: "Laws") -> bool:
-    """Whether it holds a yes or a no, or reads one."""
+    """Whether it holds a yes or a no, reads one, or latches as `max` does."""
+    if any(node.op in ("min", "max", "clip") for node in rule.walk()):
+        return not any(node.op in _ROUNDING for node in rule.walk())
     read = (laws.variables[name].rule for name in rule.reads() if name in laws.variables)
     return any(map(_is_flag, rule.walk())) or any(_is_flag(other) for other in read if other)
 

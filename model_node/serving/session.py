@@ -177,7 +177,7 @@ class AgentSession:
             timing.thinking.milliseconds,
             timing.round_trip.milliseconds,
             round(max(timing.longest_pause, self.silence()), 3),
-            self._simulation.energy_spent(self.seat.number),
+            self._simulation.world.energy_spent(self.seat.number),
         )
 
     def _show(self) -> None:

@@ -22,7 +22,7 @@ class ArmedEntry:
         self.number, self.entry, self.stream = number, entry, stream
         self.text = describe_change(entry)
         self.active: Intervention | None = None
-        self.has_fired = False
+        self.has_fired = self.was_warned = False
         # Why it has changed nothing so far, until it does or that is reported.
         self.no_effect: str | None = None
         self.ramp_start: float | None = None
@@ -61,6 +61,12 @@ class ArmedEntry:
     def is_pending(self) -> bool:
         """Whether it has anything left to do."""
         return bool(self.points or self.watched or self.ramp_start is not None)
+
+    @property
+    def may_open_a_way(self) -> bool:
+        """Whether what it has yet to do could let another entry take effect."""
+        only_covers = self.entry.kind in ("noise", "delay", "discretize", "set", "invert", "remap")
+        return not only_covers
 
     def end(self) -> None:
         self.active = self.ramp_start = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from model_node.engines.engine_set import EngineSet
@@ -42,6 +43,7 @@ class CheckedSetup:
         self.probed = None if not first or "run on trial" in first.cannot else {**first.parameters}
         self.effects: dict[str, bool] = {}  # What those trials have found.
         self.task_warnings: list[str] | None = None
+        self.not_carried: list[str] = []
         self._seated_tasks: dict[str, SeatedTask] = {}
         self.cache = LawsCache()
         by_task = {key: self._check_task(key, task) for key, task in setup.tasks.items()}
@@ -110,16 +112,19 @@ class CheckedSetup:
 
     def _check_task(self, key: str, task: ResolvedTask) -> Laws:
         engine = (self._unused_engines or {}).get(key)
+        is_first = key == self.experiment.task.key
         seated = SeatedTask(
             key,
             task.spec,
-            tuple(self._part(agent, task.spec, key) for agent in self.agents),
+            tuple(self._part(agent, task.spec, is_first) for agent in self.agents),
             frozenset(seat for seat, agent in enumerate(self.agents) if agent.teaches),
             tuple(engine.reads) if engine else (),
             tuple(engine.writes) if engine else (),
             tuple(engine.parameters) if engine else (),
             self.setup.rules,
         )
+        if not is_first and self.setup.rules > 1:
+            seated = self._with_own_keys(seated)
         with self._placed(key, task.spec):
             laws = lower(seated)
             if task.spec.scene:
@@ -128,9 +133,23 @@ class CheckedSetup:
         self._seated_tasks[key] = seated
         return laws
 
-    def _part(self, agent: Agent, task: Task, key: str) -> Role:
-        """The agent's own keys, which are about the first task, over its role's."""
-        own: Role = agent if key == self.experiment.task.key else Role()
+    def _with_own_keys(self, seated: SeatedTask) -> SeatedTask:
+        """The agents' own keys are written for the first task. They hold in any that they suit."""
+        parts = tuple(self._part(agent, seated.task, True) for agent in self.agents)
+        if parts == seated.parts:
+            return seated
+        try:
+            return lower(replace(seated, parts=parts)).seated
+        except ConfigError as error:
+            self.not_carried.append(
+                f"what the experiment gives its agents (senses, actuators, reward, energy) has no "
+                f"effect in {seated.task.name}: {error.cause}"
+            )
+            return seated
+
+    def _part(self, agent: Agent, task: Task, with_own_keys: bool) -> Role:
+        """Its role's keys, under its own."""
+        own: Role = agent if with_own_keys else Role()
         if agent.teaches:
             return Role(senses=own.senses, actuators=(), reward=own.reward or 0.0)
         role = task.roles.get(agent.role or agent.name, Role())

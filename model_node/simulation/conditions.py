@@ -82,6 +82,10 @@ class Condition:
         except (ArithmeticError, ValueError):
             return False
 
+    @property
+    def reads_returns(self) -> bool:
+        return "mean_return" in str(self._formula)
+
     def reads(self, laws: Laws) -> list[str]:
         if laws is not self._laws:
             self._compile(laws)

@@ -57,6 +57,7 @@ class DryRun:
         with under(entry.kind):
             if intervention.rewrites_laws:
                 laws = _amended(intervention, before, self._cache)
+                _check_engine_shapes(before, laws)
                 for seat, own in enumerate(slots):
                     own.keep_for(laws, laws.senses(seat), laws.actuators(seat))
             for seat in reached:
@@ -72,6 +73,17 @@ class DryRun:
             own.sensors, own.actuators, own.image = grown.sensors, grown.actuators, grown.image
         if laws is not before:
             self.versions.append(laws)
+
+
+def _check_engine_shapes(before: Laws, after: Laws) -> None:
+    seated = after.seated
+    if seated.key != before.seated.key:
+        return
+    for name in (*seated.engine_reads, *seated.engine_writes, *seated.engine_parameters):
+        if before.groups.get(name) != after.groups.get(name):
+            raise ConfigError(
+                f'the task\'s engine fixes the size of "{name}"', (name,), on_key=True
+            )
 
 
 def _amended(intervention: Intervention, laws: Laws, cache: LawsCache) -> Laws:

@@ -12,12 +12,18 @@ from sage_core.errors import InputError, RunError, in_words
 from sage_core.schema.entry import Entry
 
 _TICKS = 500
+_SAME = f"{_TICKS} ticks of random play went the same with and without it"
 _LAW_KEYS = {"parameter", "init", "next", "value", "timer"}
 
 
 def why_engine_ignores(checked: CheckedSetup, entry: Entry) -> str | None:
-    """Why a `set` or a `define` of the first task's engine's variables does nothing, if so."""
-    if checked.probed is None or entry.kind not in ("set", "define"):
+    """Why a change to what the first task's engine is given does nothing, if so."""
+    if checked.probed is None:
+        return None
+    if _blurs_choices(checked, entry):
+        alone = Entry.parse({entry.kind: entry.plain()[entry.kind]})
+        return None if _has_effect(checked, alone, str(alone.plain())) else _SAME
+    if entry.kind not in ("set", "define"):
         return None
     laws, ignored = checked.laws, []
     for name, value in getattr(entry, entry.kind).items():
@@ -32,7 +38,19 @@ def why_engine_ignores(checked: CheckedSetup, entry: Entry) -> str | None:
             ignored.append(name)
     if not ignored:
         return None
-    return f"{_TICKS} ticks of random play went the same with and without it ({in_words(ignored)})"
+    return f"{_SAME} ({in_words(ignored)})"
+
+
+def _blurs_choices(checked: CheckedSetup, entry: Entry) -> bool:
+    """An engine may round a noisy action back to the choice that it was."""
+    noise = entry.noise
+    if noise and not (noise.std and noise.std.amount) and not noise.mean.amount:
+        return False
+    body = noise or entry.discretize
+    on_choices = all(
+        law.manipulable and law.manipulable.choices for law in checked.laws.manipulables
+    )
+    return body is not None and body.channel == "action" and on_choices
 
 
 def ignored_parameters(checked: CheckedSetup) -> list[str]:

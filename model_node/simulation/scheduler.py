@@ -1,5 +1,6 @@
 """The armed entries: fire, ramp, repeat and undo each on its exact tick."""
 
+import copy
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -33,6 +34,8 @@ class Scheduler:
         self._named: list[ArmedEntry] = []
         # The live entries that have touched this episode's state, even if they have ended since.
         self._suspects: dict[int, ArmedEntry] = {}
+        # Once a live entry has kept the schedule from its course, that may fail by it too.
+        self._schedule_overridden = self._has_had_live = False
         self._without_effect: list[ArmedEntry] = []
         self._names = {entry.name for entry in checked.experiment.schedule if entry.name}
         self._streams: Counter[str] = Counter()
@@ -67,6 +70,7 @@ class Scheduler:
         armed = ArmedEntry(number, entry, f"{stream}/{self._streams[stream]}", now, is_live)
         # A cancel comes first, so that it can stop an entry that is due on the same tick.
         self._pending.insert(len(self._pending) if entry.cancel is None else 0, armed)
+        self._has_had_live |= is_live
         if entry.name is not None:
             self._names.add(entry.name)
             self._named.append(armed)
@@ -86,8 +90,14 @@ class Scheduler:
         for armed in self._pending:
             is_due = armed.due and now.has_reached(*armed.due)
             if is_due or (can_watch and self._holds(armed.waits_for)):
+                trigger = armed.due, armed.waits_for
                 armed.repeat(now)
-                self._fire(armed, now)
+                try:
+                    self._fire(armed, now)
+                except RunError:
+                    if not armed.active:  # It is still due, once the cause has been taken back.
+                        armed.due, armed.waits_for = trigger
+                    raise
                 changed = True
             elif armed.ramp_start is not None:
                 self._ramp(armed, now)
@@ -101,6 +111,18 @@ class Scheduler:
             return 0
         points = (point for armed in self._pending for point in armed.points)
         return min((now.tick_of(*point, self._checked.dt) for point in points), default=NEVER)
+
+    @property
+    def reads_returns(self) -> bool:
+        conditions = (c for armed in self._pending for c in (armed.waits_for, armed.ends_when))
+        return any(condition and condition.reads_returns for condition in conditions)
+
+    def silent_copy(self) -> tuple["Scheduler", World]:
+        """A copy that reports nothing, with its copy of the world. They share the engines."""
+        shared: dict[int, object] = {id(each): each for each in self._world.engines.values()}
+        shared |= {id(self._tell): lambda *event: None, id(self.returns): self.returns}
+        twin = copy.deepcopy(self, shared)
+        return twin, twin._world
 
     def end_episode(self, mean_score: float | None) -> None:
         self._suspects.clear()
@@ -126,7 +148,7 @@ class Scheduler:
         if not blamed:
             return False
         if world.running and world.engine is None:
-            for armed in reversed(live):
+            for armed in sorted(reversed(live), key=lambda armed: not armed.is_live):
                 if failure_under(world, self._changes_without([armed])) is None:
                     blamed = [armed]
                     break
@@ -164,14 +186,20 @@ class Scheduler:
             return
         is_first, ousted = not armed.has_fired, self._ousted_by(armed)
         new = self._checked.intervention(entry, armed.stream)
+        if self._may_break_laws(armed) and new.touches_laws(world.laws):
+            self._suspects[armed.number] = armed
         try:
             self._put_in_force(armed, new, [armed, *ousted])
         except ConfigError as error:
             self._tell("refused", armed.number, f"{armed.text}: {error}")
             if armed.is_live and is_first and world.laws.corrected:
                 armed.end()
+                self._suspects.pop(armed.number, None)
+            self._note_override([armed])
             return
-        ends_something = any(o in self._in_force or o.will_fire or o.ramp_start for o in ousted)
+        ends_something = any(o in self._in_force or o.is_pending for o in ousted)
+        if armed.is_live:
+            self._note_override(ousted)
         for other in ousted:
             if other.active or (entry.cancel is not None and other.will_fire):
                 self._tell("undone", other.number, other.text)
@@ -182,12 +210,12 @@ class Scheduler:
         armed.ramp_start = getattr(now, entry.ramp.unit) if entry.ramp else None
         if new in world.changes and armed not in self._in_force:
             self._in_force.append(armed)
-        if self._may_break_laws(armed):
-            self._suspects[armed.number] = armed
         self._report("fired", armed, armed.text)
         new.advance(world, 0.0 if entry.ramp else 1.0)
         if is_first and only_ends_others and not ends_something:
             self._warn(armed, "that is neither in force nor still to come")
+        elif is_first and only_ends_others and entry.until:
+            self._tell("no effect", armed.number, f"the until of {armed.text} has no effect")
         elif is_first and (reason := why_engine_ignores(self._checked, entry)):
             self._warn(armed, reason)
         elif is_first and not only_ends_others and not self._is_awaited(entry):
@@ -252,12 +280,16 @@ class Scheduler:
         """Forget the entries that are over, and report those that can no longer have an effect."""
         self._pending = [armed for armed in self._pending if armed.is_pending]
         self._in_force = [armed for armed in self._in_force if armed.active]
+        for armed in self._in_force:
+            if not armed.was_warned and armed.active and (part := armed.active.misses(self._world)):
+                armed.was_warned = True
+                self._tell("no effect", armed.number, f"{armed.text} has no effect on {part}")
         waiting = []
         for armed in self._without_effect:
             if armed.no_effect and armed.active:
                 armed.no_effect = armed.active.why_no_effect(self._world)
             # A later entry of the schedule may give it one, as a reveal does to noise.
-            may_change = any(other is not armed for other in self._pending)
+            may_change = any(o is not armed and o.may_open_a_way for o in self._pending)
             if armed.no_effect and may_change and armed in self._in_force and not armed.is_live:
                 waiting.append(armed)
             else:
@@ -272,7 +304,11 @@ class Scheduler:
 
     def _may_break_laws(self, armed: ArmedEntry) -> bool:
         laws, active = self._world.laws, armed.active
-        return armed.is_live and laws.corrected and (not active or active.touches_laws(laws))
+        is_suspect = armed.is_live or self._schedule_overridden
+        return is_suspect and laws.corrected and (not active or active.touches_laws(laws))
+
+    def _note_override(self, missed: Sequence[ArmedEntry]) -> None:
+        self._schedule_overridden |= self._has_had_live and not all(a.is_live for a in missed)
 
     def _changes_without(self, entries: Sequence[ArmedEntry]) -> list[Change]:
         leaving = [armed.active for armed in entries]
@@ -283,7 +319,8 @@ class Scheduler:
 
     def _warn(self, armed: ArmedEntry, reason: str | None) -> None:
         armed.no_effect = None
-        if reason:
+        if reason and not armed.was_warned:
+            armed.was_warned = True
             self._tell("no effect", armed.number, f"{armed.text} has no effect: {reason}")
 
     def _report(self, kind: str, armed: ArmedEntry, announcement: str) -> None:

@@ -5,7 +5,6 @@ import math
 import warnings
 import zlib
 from collections.abc import Mapping
-from operator import attrgetter
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from model_node.engines.engine_set import EngineSet
 from model_node.interventions.settings import settable
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
-from model_node.simulation.episode_scores import played_out_scores
 from model_node.simulation.layout import describe_layout, public_names
+from model_node.simulation.play_out import played_out
 from model_node.simulation.scheduler import Scheduler
 from model_node.simulation.warnings import task_warnings
 from model_node.world.seat import Seat
@@ -27,7 +26,6 @@ from sage_core.schema.entry import Entry
 from sage_core.streams import STRIDE, derived_seed, draw, stream_key
 
 FROM_FILE = "schedule"
-_SCORE = attrgetter("score")
 
 
 def agent_seed(seed: int, seat: int) -> int:
@@ -69,7 +67,7 @@ class Simulation:
         self._resets_actuators = checked.experiment.clock.idle == "default"
         self._learners = [seat for seat in self.seats if not checked.agents[seat.number].teaches]
         self._can_stop = checked.experiment.has_end
-        self._test_chosen = False
+        self._test_chosen = self._restarted = False
         self._test_began = 0
         self._variant: int | None = None
         self._note_layout()
@@ -225,9 +223,9 @@ class Simulation:
         """Put on record something that does not change the world."""
         self._note(lines.Event(self.ticks, self.time, self.episodes_done, kind, text, None, agent))
 
-    def energy_spent(self, seat: int) -> float:
-        laws = self.world.laws
-        return self.world.state[laws.index[laws.meters[seat].spent]] if seat in laws.meters else 0.0
+    def end_run(self) -> None:
+        """Warn of the entries that never came to anything."""
+        self._scheduler.end_run()
 
     def _draw_first_state(self, state: Mapping[str, float] | None) -> None:
         while True:
@@ -287,48 +285,53 @@ class Simulation:
         self.world.override(settable(self.checked.laws, variants[self._variant]))
 
     def _end_episode(self, ended: int, cut: str) -> None:
-        world = self.world
-        mean_score = sum(map(_SCORE, self._learners)) / len(self._learners)
-        if world.stopped_short and world.laws.can_end:
+        world = scored = self.world
+        if cut == "abandoned" and world.laws.corrected:
+            if not world.laws.can_end:
+                cut = "restarted"
+            elif self.journal is not None or self._scheduler.reads_returns:
+                scored = played_out(world, self._scheduler, self.now, self._resets_actuators)
+        # The last piece of a continuing task is as long as the agent chose, if it has restarted.
+        self._restarted |= cut == "restarted"
+        if world.stopped_short and (world.laws.can_end or self._restarted):
             cut = "stop"
-        elif not math.isfinite(mean_score) and world.laws.corrected:
-            self._take_back(RunError(f"{world.laws.task.name}: the return is no longer finite"))
-            cut = "entry"
+        scores = [scored.seats[seat.number].score for seat in self._learners]
+        mean_score = sum(scores) / len(scores)
+        if not math.isfinite(mean_score) and world.laws.corrected:
+            if scored is world:
+                self._take_back(RunError(f"{world.laws.task.name}: the return is no longer finite"))
+            scores, cut = [0.0] * len(scores), "entry"
         if self.journal is not None:
-            self._note_rows(ended, cut)
+            for seat, score in zip(self._learners, scores, strict=True):
+                self._note(self._row(seat, score, scored, ended, cut))
         world.running, self.ended = False, ended
         self._scheduler.end_episode(None if cut == "entry" else mean_score)
         self.episodes_done += 1
         if self._can_stop:
             self._check_stop()
 
-    def _note_rows(self, ended: int, cut: str) -> None:
-        world, laws = self.world, self.world.laws
-        scores = list(map(_SCORE, self.seats))
-        if cut == "abandoned" and laws.corrected:
-            scores = played_out_scores(world, self._resets_actuators)
-        for seat in self._learners:
-            score = scores[seat.number]
-            has_value = math.isfinite(score) or not laws.corrected
-            row = lines.EpisodeEnd(
-                self.ticks,
-                self.time,
-                self.episodes_done,
-                seat.name,
-                score if has_value else 0.0,
-                world.step,
-                seat.decisions,
-                bool(ended & lines.TERMINATED),
-                seat.last_decision,
-                self.energy_spent(seat.number),
-                self.phase,
-                self._variant,
-                {goal: world.state[laws.index[name]] for goal, name in laws.goals.items()},
-                cut if has_value else "entry",
-                seat.refused,
-                seat.dropped,
-            )
-            self._note(row)
+    def _row(
+        self, seat: Seat, score: float, scored: World, ended: int, cut: str
+    ) -> lines.EpisodeEnd:
+        laws = scored.laws
+        return lines.EpisodeEnd(
+            self.ticks,
+            self.time,
+            self.episodes_done,
+            seat.name,
+            score,
+            self.world.step,
+            seat.decisions,
+            bool(ended & lines.TERMINATED),
+            seat.last_decision,
+            scored.energy_spent(seat.number),
+            self.phase,
+            self._variant,
+            {goal: scored.state[laws.index[name]] for goal, name in laws.goals.items()},
+            cut,
+            seat.refused,
+            seat.dropped,
+        )
 
     def _ticks_left(self) -> int:
         stop = self.checked.experiment.stop
@@ -339,7 +342,6 @@ class Simulation:
 
     def _check_stop(self) -> None:
         stop, phases = self.checked.experiment.stop, self.checked.experiment.phases
-        was_over = self.over
         tests = phases.test_episodes if phases and self.phase == "test" else None
         if stop.episodes and self.episodes_done >= stop.episodes:
             self.over = f"reached {stop.episodes} episodes"
@@ -348,8 +350,8 @@ class Simulation:
         elif self._ticks_left() <= 0:
             by_ticks = stop.ticks and self.ticks >= stop.ticks
             self.over = f"reached {stop.ticks} ticks" if by_ticks else f"reached {stop.seconds:g} s"
-        if self.over and not was_over and self.journal is not None:
-            self._scheduler.end_run()
+        if self.over:
+            self.end_run()
 
     def _tell(self, kind: str, number: int | None, text: str) -> None:
         if self.journal is None and kind == "refused":

@@ -29,7 +29,25 @@ def _task_warnings(checked: CheckedSetup) -> list[str]:
         for name, variable in task.spec.variables.items()
         if variable.law_is_overwritten and not variable.observable
     ]
-    return [*overwritten, *ignored_parameters(checked)]
+    return [
+        *overwritten,
+        *checked.not_carried,
+        *_fixed_variants(checked),
+        *ignored_parameters(checked),
+    ]
+
+
+def _fixed_variants(checked: CheckedSetup) -> list[str]:
+    phases, schedule = checked.experiment.phases, checked.experiment.schedule
+    if phases is None:
+        return []
+    varied = {name for variant in (*phases.train, *phases.test) for name in variant}
+    lasting = [entry for entry in schedule if entry.until is None]
+    fixed = {name for entry in lasting for name in entry.set or entry.define or ()}
+    return [
+        f"varying {name} in the phases has no effect once the schedule has set it"
+        for name in sorted(varied & fixed)
+    ]
 
 
 def _schedule_warnings(checked: CheckedSetup) -> Iterator[str]:

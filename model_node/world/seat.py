@@ -144,7 +144,7 @@ class Seat:
                 known = in_words(actuator.name for actuator in self.slots.shown_actuators(False))
                 return f'there is no actuator "{name[:60]}"; there is {known}'
             for actuator in self._accepted[name]:
-                if _fits(actuator, value):
+                if fits(actuator, value):
                     break
             else:
                 return f"{name} takes {describe_values(actuator)}, not {value:g}"
@@ -155,7 +155,7 @@ class Seat:
         clipped = dict(values)
         for name, value in values.items():
             actuators = self._accepted.get(name, ())
-            if actuators and actuators[0].range and not any(_fits(a, value) for a in actuators):
+            if actuators and actuators[0].range and not any(fits(a, value) for a in actuators):
                 clipped[name] = min(max(value, actuators[0].range[0]), actuators[0].range[1])
         return clipped
 
@@ -169,7 +169,7 @@ class Seat:
         return image
 
 
-def _fits(actuator: Actuator, value: float) -> bool:
+def fits(actuator: Actuator, value: float) -> bool:
     if actuator.range:
         low, high = actuator.range
         slack = ROUNDING * max(abs(low), abs(high))

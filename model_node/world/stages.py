@@ -160,8 +160,7 @@ class Quantize(Stage):
 
     def apply(self, values: list[float], position: int, step: int) -> None:
         for place, _, span in self.columns:
-            if span and span[1] > span[0]:
-                width = (span[1] - span[0]) / self.bins
+            if span and (width := (span[1] - span[0]) / self.bins) > 0:
                 index = min(self.bins - 1, max(0.0, (values[place] - span[0]) / width)) // 1
                 values[place] = span[0] + (index + 0.5) * width
 

@@ -142,6 +142,10 @@ class World:
         """The true values, in the order of `laws.variables`. One that is undefined is NaN."""
         return self.compiled.reveal(self, self.state, self.step + 0.0)
 
+    def energy_spent(self, seat: int) -> float:
+        meter = self.laws.meters.get(seat)
+        return self.state[self.laws.index[meter.spent]] if meter else 0.0
+
     def write(self, values: Mapping[str, float]) -> None:
         """Set variables once. Between episodes, a state's value waits for the next one."""
         for name, value in values.items():
@@ -166,7 +170,7 @@ class World:
         self._set_parameters()
 
     def apply(self, changes: Sequence[Change]) -> None:
-        """Put exactly these in force. On a ConfigError, nothing has changed."""
+        """Put exactly these in force. After a ConfigError or a RunError, nothing has changed."""
         rewrites = [change for change in changes if change.rewrites_laws]
         before, true_values = self.laws, self.values()
         laws = before
@@ -175,6 +179,7 @@ class World:
             for change in rewrites:
                 seated = change.amend(seated)
             laws = self._cache.of(seated) if rewrites else self._base
+        as_it_was = self.changes, self.state[:], self.held[:], self.early
         self.changes = list(changes)
         same_task = laws.seated.key == before.seated.key
         keep = set(range(len(self.state)))
@@ -189,7 +194,13 @@ class World:
         self._load(laws)
         self._install_changes()
         if self.running:
-            self._recompute(keep, not same_task and self.engine is not None)
+            try:
+                self._recompute(keep, not same_task and self.engine is not None)
+            except RunError:
+                self.changes, self.state, self.held, self.early = as_it_was
+                self._load(before)
+                self._install_changes()
+                raise
             applied = [self.state[laws.index[law.name]] for law in laws.manipulables]
             for stage in self.action_stages:
                 stage.prime(applied)

@@ -1,26 +1,44 @@
 """A new run that shares a recording's past."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from model_node.node import Prelude
-from model_node.simulation.simulation import Simulation
+from model_node.simulation.simulation import FROM_FILE, Simulation
 from sage_core.errors import InputError
+from sage_core.journal import Armed, Disarmed, Event
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 from sage_eval.replay.replay import Replay
 
 
-def fork(
-    replay: Replay, tick: int, agents: Sequence[Agent], schedule: Setup | None
-) -> tuple[Setup, Prelude, Sequence[Entry]]:
-    """The fork's setup, the prelude that replays its past, and the entries that it then arms.
+class Fork(NamedTuple):
+    """A run that is ready to start: `prelude` replays its past, and `added` is then armed.
 
-    The entries of `schedule` replace whatever had not fired by `tick`.
+    Its `setup` has every entry of both schedules, for the past needs their slots. `as_run` has only
+    those that had fired or can still fire.
     """
-    for _ in replay.lines(verify=True):
+
+    setup: Setup
+    prelude: Prelude
+    added: Sequence[Entry]
+    as_run: tuple[Entry, ...]
+
+
+def fork(replay: Replay, tick: int, agents: Sequence[Agent], schedule: Setup | None) -> Fork:
+    """The entries of `schedule` replace whatever had not fired by `tick`."""
+    planned: dict[int, Entry] = {}
+    fired: set[int | None] = set()
+    for line in replay.lines(verify=True):
         if replay.ticks > tick:
             break
+        if isinstance(line, Armed) and line.source == FROM_FILE:
+            planned[line.number] = Entry.parse(line.entry)
+        elif isinstance(line, Disarmed):
+            planned = {number: entry for number, entry in planned.items() if number in fired}
+        elif isinstance(line, Event) and line.kind == "fired":
+            fired.add(line.number)
     if replay.difference and replay.ticks <= tick:
         raise InputError(f"cannot fork at tick {tick}: {replay.difference}")
     if replay.ticks <= tick:
@@ -37,4 +55,5 @@ def fork(
             simulation.disarm()
         simulation.event("forked", f"forked from {replay.recording.path.parent.name}")
 
-    return setup, prelude, added
+    kept = [entry for number, entry in planned.items() if number in fired or not schedule]
+    return Fork(setup, prelude, added, (*kept, *added))

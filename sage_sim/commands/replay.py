@@ -127,7 +127,7 @@ def _fork(
     if schedule:
         other = _read_schedule(schedule, replay.setup, sources)
     agents = options.with_agent(agents, use) if use else agents
-    setup, prelude, entries = fork(replay, tick, agents, other)
+    setup, prelude, entries, as_run = fork(replay, tick, agents, other)
     setup = options.with_clock(setup, clock, speed)
     check_fits_one_process(setup)
     check_agents(setup)
@@ -140,7 +140,7 @@ def _fork(
                 problem.path = ("schedule", int(problem.path[1]) - earlier, *problem.path[2:])
             raise
     folder = run_folder.claim_folder(out, f"{setup.task.spec.name}-fork")
-    run_folder.write_setup(folder, setup)
+    run_folder.write_setup(folder, setup.changed(schedule=as_run))
     summary = launcher.run_as_threads(setup, folder, as_json, prelude=prelude, schedule=entries)
     return launcher.report(summary, setup, folder, as_json)
 

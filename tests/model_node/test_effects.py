@@ -23,7 +23,7 @@ variables:
   u: {manipulable: {range: [-3, 3]}}
   gear: {manipulable: {choices: [0, 1, 2]}}
   x: {observable: true, range: [-9, 9], next: x + u}
-  y: {observable: true, next: 7 if gear == 2 else 0}
+  y: {observable: true, range: [0, 7], next: 7 if gear == 2 else 0}
   secret: {next: secret + x}
 """
 PICTURE = """
@@ -118,6 +118,10 @@ def journal_of(file):
         ("{noise: {kind: dropout, probability: 0.5, mean: 2}}", "does not use its mean"),
         ("{noise: {channel: action, variables: gear, std: 0.01}}", "too small"),
         ("{discretize: {channel: action, variables: gear, bins: 3}}", "a bin of its own"),
+        ("{feedback: none}, {feedback: episode}", "holds the feedback back already"),
+        ("{hide: x, name: a}, {undo: a, until: {tick: 3}}", "the until of"),
+        ("{noise: {std: 9%}}, {at: {tick: 2}, reveal: secret}", "on secret, which has no range"),
+        ("{define: {gear: {manipulable: {choices: [0, 5]}}}}", "only env.send can give gear"),
         ("{remap: {gear: [0, 1, 2]}}", "leaves everything in its place"),
         ("{set: {unread: 2}}", "no law reads unread"),
         ("{goal: {reward: x}}", "like that already"),
@@ -142,6 +146,7 @@ def test_an_entry_that_changes_nothing_is_warned_of(tmp_path, schedule, reason):
     [
         "{hide: x, until: {tick: 3}}, {noise: {variables: x, std: 1}}",
         "{lock: u}, {invert: u}, {at: {tick: 4}, unlock: u}",
+        "{name: a, ramp: {ticks: 9}, set: {x: 1}}, {at: {tick: 2}, undo: a}",
         "{set: {unread: 2}}, {when: unread > 1, hide: x}",
         "{noise: {std: 0}}, {delay: {ticks: 0}}, {feedback: dense}",
     ],
@@ -159,6 +164,7 @@ def test_an_entry_that_acts_later_or_asks_for_nothing_is_not(tmp_path, schedule)
         ("picture.py", "{reveal: depth}", 'no place for "depth"'),
         ("picture.py", "{define: {w: {observable: true}}}", 'no place for "w"'),
         ("puzzle-box", "{noise: {channel: dynamics, variables: box_open, std: 1}}", "is discrete"),
+        ("gym:CartPole-v1", "{define: {gravity: {size: 2}}}", "engine fixes the size"),
         ("task.yaml", "{cancel: 0}", "only a live entry can cancel"),
     ],
 )
@@ -230,6 +236,7 @@ def test_a_blur_of_the_dynamics_does_not_open_the_puzzle_box(tmp_path, entry):
         ("{next: x > 1}", "s > 0", True),
         ("{next: s + (x > 1)}", "s >= 3", True),
         ("{next: (s + 1) % 4}", "s == 3", True),
+        ('{next: "max(s, tick % 2)"}', "s > 0", True),
         ("{next: s + x}", "s == 0", False),
         ("{next: s}", "s > 5", False),
         ("{next: round(s) + 1}", "round(s) == 3", False),
@@ -250,3 +257,65 @@ def test_dynamics_noise_on_a_task_with_only_discrete_state_says_so(tmp_path):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert [env.step(0)[0][0] for _ in range(3)] == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("task", "schedule", "more", "warning"),
+    [
+        ("gym:CartPole-v1", "{noise: {channel: action, std: 10%}}", "", "500 ticks"),
+        ("gym:CartPole-v1", "{discretize: {channel: action, bins: 4}}", "", "500 ticks"),
+        ("cartpole", "{hide: force}, {at: {tick: 99}, set: {x: 0}}", "", "no agent senses"),
+        (
+            "cartpole",
+            "{at: {tick: 9}, task: coin}",
+            "agents: [{use: random, senses: x}]",
+            "in coin",
+        ),
+        (
+            "cartpole",
+            "{set: {gravity: 1}}",
+            "phases: {train: {gravity: 2}, test: {gravity: 3}}",
+            "varying gravity",
+        ),
+        (
+            "{name: hunter-prey, params: {hunters: 2, senses: nearest}}",
+            "{remap: [hunter1_dx, hunter2_dx]}",
+            "",
+            "no one agent has all",
+        ),
+    ],
+)
+def test_the_warning_comes_by_the_first_reset(tmp_path, task, schedule, more, warning):
+    with pytest.warns(UserWarning, match=warning):
+        sage_sim.make_parallel(experiment(tmp_path, task, f"[{schedule}]", more)).reset()
+
+
+def test_an_agents_own_keys_hold_in_another_task_that_they_suit(tmp_path):
+    schedule = "[{task: {name: cartpole, params: {gravity: 5}}}]"
+    more = "agents: [{use: random, senses: x}], energy: {action: 1, penalty: 0.25}"
+    env = sage_sim.make(experiment(tmp_path, "cartpole", schedule, more))
+    env.reset()
+    seen, reward, *_ = env.step(0)
+    assert (len(seen), reward, env.state["gravity"]) == (1, 0.75, 5)
+
+
+def test_an_unlocked_parameter_starts_from_the_value_that_it_was_set_to(tmp_path):
+    schedule = "[{set: {gravity: 2}}, {unlock: {gravity: {range: [0, 20]}}}]"
+    env = sage_sim.make(experiment(tmp_path, "cartpole", schedule))
+    env.reset()
+    env.send({"push": 1})
+    assert env.state["gravity"] == 2
+
+
+@pytest.mark.filterwarnings("ignore:.*too small", "ignore:.*no continuous state")
+@pytest.mark.parametrize("channel", ["action", "dynamics"])
+def test_noise_does_not_close_a_latch(tmp_path, channel):
+    task = """
+        terminate: shut > 0
+        variables:
+          press: {manipulable: {choices: [0, 1]}}
+          shut: {range: [0, 1], next: "max(shut, press)"}
+    """
+    env = make(tmp_path, task, f"schedule: [{{noise: {{channel: {channel}, std: 1%}}}}]")
+    env.reset()
+    assert not any(env.step(0)[2] for _ in range(30)) and env.step(1)[2]

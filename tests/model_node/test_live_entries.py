@@ -140,3 +140,30 @@ def test_odd_times_are_only_times(tmp_path, timing):
     run.inject(f"{{{timing}, set: {{x: 0}}}}")
     run.tick(5)
     assert run.events.count(("fired", 0)) == (5 if "every" in timing else 0)
+
+
+def test_a_repeat_that_fails_as_it_fires_is_taken_back(tmp_path):
+    run = Run(tmp_path)
+    law = "define: {z: {init: 1 / (1 - episode), next: z}}"
+    run.inject(f"{{at: {{tick: 3}}, until: {{tick: 5}}, every: {{ticks: 7}}, {law}}}")
+    run.tick(150)
+    assert run.events[-1] == ("refused", 0) and run.simulation.world.changes == []
+
+
+def test_a_scheduled_entry_that_a_live_one_breaks_fires_once_that_is_taken_back(tmp_path):
+    run = Run(tmp_path, schedule=[{"at": {"tick": 5}, "define": {"z": {"init": "1 / gravity"}}}])
+    run.tick()
+    run.inject("set: {gravity: 0}")
+    run.tick(9)
+    assert run.events == [("fired", 1), ("refused", 1), ("fired", 0)]
+
+
+def test_cancelling_what_the_schedule_relies_on_does_not_end_the_run(tmp_path):
+    later = [
+        {"at": {"episode": 1}, "set": {"k": 1}},
+        {"at": {"episode": 2}, "goal": {"reward": "1/k"}},
+    ]
+    run = Run(tmp_path, schedule=[{"define": {"k": 0}}, *later])
+    run.inject("cancel: 1")
+    run.tick(250)
+    assert run.events[-1] == ("refused", 2) and run.cuts[:4] == ["", "", "entry", ""]

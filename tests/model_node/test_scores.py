@@ -101,3 +101,19 @@ def test_a_seed_in_the_file_or_the_reset_fixes_them(tmp_path):
     envs = [sage_sim.make("cartpole") for _ in range(2)]
     assert distinct([sage_sim.make(file).reset()[0], *(env.reset(seed=0)[0] for env in envs)]) == 1
     assert distinct([env.action_space.sample() for _ in range(40)] for env in envs) == 1
+
+
+def test_restarting_a_task_that_never_ends_leaves_no_score(tmp_path):
+    write(tmp_path / "t.yaml", STEADY.replace("max_steps: 10, ", ""))
+    rows = rows_of(tmp_path, holding([-1], 2), task="t.yaml", stop={"ticks": 5})
+    assert [(row.cut, row.counts) for row in rows] == [("restarted", False)] * 2 + [("stop", False)]
+
+
+def test_an_abandoned_episode_is_played_out_under_the_schedule_with_its_goals(tmp_path):
+    write(
+        tmp_path / "t.yaml",
+        STEADY.replace("reward: u", "reward: u, goals: {late: {when: tick > 8}}"),
+    )
+    keys = {"task": "t.yaml", "stop": {"episodes": 1}, "schedule": {"at": {"tick": 4}, "lock": "u"}}
+    (row,) = rows_of(tmp_path, holding([2], 1), **keys)
+    assert (row.score, row.goals, row.ticks) == (4 * 2 + 1, {"late": 1}, 1)

@@ -194,6 +194,8 @@ def test_a_fork_shares_the_past_and_goes_its_own_way(recorded, tmp_path):
         (event["tick"], event["text"]) for event in summary["events"] if event["kind"] == "fired"
     ]
     assert fired[1:] == [(30, "define wind and force"), (45, "reveal force")]
+    stored = load(tmp_path / "fork" / "setup.json")[0].experiment.schedule
+    assert len(stored) == len(fired)
 
 
 def test_a_fork_refuses_the_flags_that_it_would_ignore(recorded, tmp_path):
@@ -286,7 +288,7 @@ def test_a_forks_past_is_sent_on_in_small_parts(tmp_path):
     recorder = Recorder(tmp_path / "run.mcap", setup)
     recorder.write(simulation.journal)
     recorder.finish()
-    forked, prelude, _ = fork(Replay(tmp_path), 2990, setup.experiment.agents, None)
+    forked, prelude, *_ = fork(Replay(tmp_path), 2990, setup.experiment.agents, None)
     longest = 0
 
     def slowly(simulation):
