@@ -74,7 +74,7 @@ def main(repeats: int = 100) -> None:
             covered = np.mean([f.held <= p <= f.broken for f, p in zip(found, points, strict=True)])
             width = statistics.median(each.width for each in found)
             figures = f"{width:g} rungs wide, holds the true point in {covered:.0%} of {repeats}"
-            print(f"  after {trials} trials: {figures}{verdict(float(covered), at_least=0.85)}")
+            print(f"  after {trials} trials: {figures}{verdict(float(covered), at_least=0.95)}")
         adaptive, *grids = (
             statistics.median(
                 trials_to_width(subject, point, seed, spacing)

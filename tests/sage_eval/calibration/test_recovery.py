@@ -51,3 +51,8 @@ def test_the_drop_and_the_final_level(rates, random, seeds):
     for name, truth in (("drop", 0.6), ("final_level", 0.8)):
         studies = np.reshape([getattr(run, name) for run in runs], (-1, seeds))
         rates.covers(f"{name}, {seeds} seeds", list(map(mean_estimate, studies)), truth)
+
+
+def test_the_limit_of_a_short_phase_that_the_manual_states(rates, random):
+    waits = recoveries(random, 150, np.full(30, 0.7), memory=0.7)
+    rates.at_least("no false recovery in 30 episodes, memory 0.7", ~np.isfinite(waits), 0.82)

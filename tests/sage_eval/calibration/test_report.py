@@ -85,3 +85,17 @@ def test_the_median_of_waits_that_may_not_end(rates, random, seeds):
     waits = random.exponential(100, (1000, seeds))
     waits[waits > 120] = math.inf
     rates.covers(f"median wait, {seeds} seeds", list(map(median_wait, waits)), 100 * math.log(2))
+
+
+@pytest.mark.parametrize(
+    ("shape", "seeds", "least"),
+    [("skewed", 10, 0.83), ("two outcomes", 3, 0.7), ("two outcomes", 10, 0.92)],
+)
+def test_the_limits_of_the_mean_that_the_manual_states(rates, random, shape, seeds, least):
+    drawn = scores(random, 1000, seeds)[..., 0]
+    if shape == "skewed":
+        values, truth = np.exp(drawn), math.exp(0.5)
+    else:
+        values, truth = (drawn > norm.ppf(0.4)) + 0.02 * drawn, 0.6
+    held = [mean_estimate(each).holds(truth) for each in values]
+    rates.at_least(f"mean covers, {shape}, {seeds} seeds", held, least)
