@@ -17,6 +17,7 @@ def run(tmp_path):
     return lambda *flags: sage("run", file, "--out", tmp_path / "out", "--json", *flags)
 
 
+@pytest.mark.heavy
 def test_with_a_missing_middleware_auto_takes_zeromq_and_says_why(run, monkeypatch):
     monkeypatch.setenv("RMW_IMPLEMENTATION", "rmw_missing_cpp")
     done = run()

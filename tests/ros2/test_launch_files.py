@@ -45,6 +45,7 @@ def test_every_launch_file_has_a_recording():
     assert {file.name for file in (ROOT / "launch").glob("*.launch.py")} == RECORDED.keys()
 
 
+@pytest.mark.heavy
 def test_one_experiment_started_backwards_with_a_parameter_file(tmp_path, name):
     printed = launch("experiment.launch.py", tmp_path, name, backwards=True)
     assert ticks(tmp_path / "out") == 100

@@ -35,6 +35,7 @@ COUNTER = """
 
 
 @pytest.mark.parametrize("transport", ["inproc", "zmq", ROS2])
+@pytest.mark.heavy
 def test_one_seed_gives_the_same_episodes_on_every_transport(tmp_path, transport):
     summary = run(tmp_path, NOISY, "--transport", transport)
     expected = run_trial(load(tmp_path / "experiment.yaml")[0]).episodes
@@ -80,6 +81,7 @@ def test_a_slow_agent_slows_nothing_and_loses_nothing(tmp_path, live):
     assert all(int(row["decisions"]) <= 6 for row in rows)
 
 
+@pytest.mark.heavy
 def test_the_world_goes_on_while_the_agent_does_nothing(tmp_path, live):
     task = write(tmp_path / "t.yaml", COUNTER)
     started = live(f"task: {task}\nagents: {{external: true}}\nstop: {{episodes: 2}}")
@@ -188,6 +190,7 @@ def test_the_run_ends_when_its_agent_returns(tmp_path):
 
 
 @pytest.mark.parametrize("transport", ["inproc", "zmq"])
+@pytest.mark.heavy
 def test_an_agents_exception_is_shown_as_its_own(tmp_path, transport):
     write(tmp_path / "mine.py", "def train(env):\n    env.reset()\n    raise KeyError('my bug')\n")
     done = sage(
@@ -213,6 +216,7 @@ def test_an_agent_left_busy_in_native_code_does_not_spoil_the_exit(tmp_path):
     assert run(tmp_path, text, "--transport", "inproc")["status"] == "complete"
 
 
+@pytest.mark.heavy
 def test_broken_arithmetic_fails_the_run_and_keeps_its_episodes(tmp_path):
     task = "variables: {x: {next: 1 / (2 - episode)}}\nmax_steps: 5"
     file = write(tmp_path / "t.yaml", task)

@@ -149,6 +149,7 @@ def claimed(batch, job):
 
 
 @pytest.mark.parametrize(("reads", "before", "after", "needs_seccomp", "top"), CASES)
+@pytest.mark.heavy
 def test_a_trial_runs_again_once_what_it_read_changes(
     batch, tmp_path, monkeypatch, reads, before, after, needs_seccomp, top
 ):

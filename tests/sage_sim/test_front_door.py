@@ -100,6 +100,7 @@ def test_bad_input_exits_2_and_starts_nothing(tmp_path, text, flags, message):
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.heavy
 def test_without_ros_auto_says_that_it_takes_zeromq_and_a_run_is_never_overwritten(tmp_path):
     write(tmp_path / "e.yaml", EXPERIMENT)
     code = "import sys; sys.modules['rclpy'] = None; from sage_sim.cli import main; main()"

@@ -6,7 +6,7 @@ import pytest
 from agent_sdk.agents.baselines import perturb
 from agent_sdk.task_agents.coin import toss_episodes
 from sage_core.errors import RunError, RunOver
-from sage_eval.paper_values.playing import Play, episodes, returns
+from sage_eval.paper_values.playing import RunSpec, episodes, returns
 from sage_sim import make
 
 
@@ -14,11 +14,11 @@ from sage_sim import make
 def test_the_chain_solver_earns_everything_in_any_generated_task(seed):
     shape = {"chains": 1 + seed % 3, "depth": 1 + seed, "delay": seed % 4, "hidden": seed % 5 / 4}
     params = shape | {"seed": seed, "switches": seed // 2, "distractors": seed % 6}
-    assert returns(Play("causal-chain", params, "chain-solver", {"episodes": 4})) == [20] * 4
+    assert returns(RunSpec("causal-chain", params, "chain-solver", {"episodes": 4})) == [20] * 4
 
 
 def test_a_random_agent_earns_nothing_from_a_chain():
-    scores = returns(Play("causal-chain", {}, "random", {"episodes": 100}))
+    scores = returns(RunSpec("causal-chain", {}, "random", {"episodes": 100}))
     assert fmean(scores) == pytest.approx(0, abs=1.5)
 
 
@@ -27,21 +27,21 @@ def test_a_random_agent_earns_nothing_from_a_chain():
     [("puzzle-box", "puzzle-solver", "box"), ("tides", "sailor", "home")],
 )
 def test_a_solver_reaches_the_last_goal_and_chance_does_not(task, solver, goal):
-    solved = episodes(Play(task, {}, solver, {"episodes": 20}))
+    solved = episodes(RunSpec(task, {}, solver, {"episodes": 20}))
     assert all(end.terminated and end.goals[goal] for end in solved)
-    lucky = episodes(Play(task, {}, "random", {"episodes": 4}))
+    lucky = episodes(RunSpec(task, {}, "random", {"episodes": 4}))
     assert not any(end.goals[goal] for end in lucky)
 
 
 def test_the_follower_finds_a_good_that_stands_still():
     params = {"cells": 9, "actions": 3, "pattern": "0", "swap_chance": 0, "steps": 200}
-    assert returns(Play("lambda", params, "follower", {"episodes": 3}))[-1] > 190
+    assert returns(RunSpec("lambda", params, "follower", {"episodes": 3}))[-1] > 190
 
 
 def test_the_oracle_keeps_up_with_a_good_that_the_follower_only_trails():
     params = {"space": "+r-l" * 5, "pattern": "r", "steps": 400, "privileged": True}
     scores = {
-        use: returns(Play("lambda", params, use, {"episodes": 1}))[0]
+        use: returns(RunSpec("lambda", params, use, {"episodes": 1}))[0]
         for use in ("oracle", "follower")
     }
     assert scores["oracle"] > 390 and 150 < scores["follower"] < 210
@@ -57,7 +57,7 @@ def test_the_oracle_keeps_up_with_a_good_that_the_follower_only_trails():
 )
 def test_an_agent_in_the_wrong_task_says_what_it_needs(task, use, message):
     with pytest.raises(RunError, match=message):
-        returns(Play(task, {}, use, {"episodes": 1}))
+        returns(RunSpec(task, {}, use, {"episodes": 1}))
 
 
 def test_perturb_keeps_its_action_most_of_the_time():

@@ -27,6 +27,7 @@ def outcome(env, state, action):
         return str(error)
 
 
+@pytest.mark.heavy
 def test_each_operation_gives_the_single_worlds_value_or_error(target, experiment):
     variables = {"which": -1, "x": 0, "y": 0, "w": {"parameter": [0.1, 0.2, 0.3]}}
     for number, text in enumerate(RISKY):

@@ -104,6 +104,7 @@ def check(seed, target, experiment, twins):
 
 
 @pytest.mark.parametrize("seed", range(60))
+@pytest.mark.heavy
 def test_numpy_worlds_equal_single_ones(seed, experiment, twins):
     check(seed, "numpy", experiment, twins)
 
