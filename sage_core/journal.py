@@ -147,8 +147,9 @@ class EpisodeEnd(_Line, frozen=True):
 
     `cut` is empty if the task ended the episode. Otherwise it is "stop" (the run's stop came
     first), "entry" (a live entry broke the laws), "restarted" (the agent reset a task that never
-    ends) or "abandoned" (it reset early; `score`, `energy` and `goals` are then those of the episode
-    played out with no further action). `refused` and `dropped` count actions that took no effect.
+    ends) or "abandoned" (it reset early; `score`, `energy` and `goals` are then those of the
+    episode played out with no further action). `refused` and `dropped` count actions that took no
+    effect.
     """
 
     episode: int

@@ -148,7 +148,8 @@ class Scheduler:
         if not blamed:
             return False
         if world.running and world.engine is None:
-            for armed in sorted(reversed(live), key=lambda armed: not armed.is_live):
+            newest_first = live[::-1]
+            for armed in sorted(newest_first, key=lambda armed: not armed.is_live):
                 if failure_under(world, self._changes_without([armed])) is None:
                     blamed = [armed]
                     break
