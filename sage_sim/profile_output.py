@@ -93,8 +93,10 @@ def print_text(
 
 def _troubled_changes(found: Findings) -> list[str]:
     """The sentences give these verdicts, but not the trouble behind each."""
-    verdicts = [(name, each.as_novelty, each) for name, each in found.novelties.items()]
-    verdicts += [(f"sensor {name}", each.as_sensor, each) for name, each in found.sensors.items()]
+    verdicts = [
+        *((name, each.as_novelty, each) for name, each in found.novelties.items()),
+        *((f"sensor {name}", each.as_sensor, each) for name, each in found.sensors.items()),
+    ]
     return [
         f"  {name}: {verdict}  ({trouble})"
         for name, verdict, each in verdicts
