@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
+from sage_core.countdown import Countdown
 from sage_core.errors import RunError
 
 _LOAD_SECONDS, _STEP_SECONDS = 120.0, 20.0
@@ -76,8 +77,10 @@ class GazeboProcess:
         replies, waiting = self._process.stdout, select.poll()
         assert replies
         waiting.register(replies, select.POLLIN)
-        if not waiting.poll(1000 * seconds):
-            raise self._failure(f"Gazebo did not answer within {seconds:g} s")
+        limit = Countdown(seconds)
+        while not waiting.poll(1000 * min(seconds, 0.5)):
+            if limit.expired():
+                raise self._failure(f"Gazebo did not answer within {seconds:g} s")
         line, self._reply_owed = replies.readline(), False
         reply = json.loads(line) if line.endswith(b"\n") else {"error": "Gazebo has died"}
         if "error" in reply:
