@@ -1,5 +1,7 @@
 import importlib.util
 import os
+import secrets
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -23,6 +25,20 @@ def pytest_runtest_setup(item):
         if os.environ.get("CI"):
             pytest.fail("rclpy is missing, and CI must run the ROS 2 tests")
         pytest.skip('needs rclpy: pip install ".[ros2]"')
+
+
+@pytest.fixture(scope="session", autouse=True)
+def repeatable_seeds():
+    """A world that is given no seed takes 0, so that a test gives the same result each time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sage_sim.secrets", SimpleNamespace(randbits=lambda bits: 0))
+        yield
+
+
+@pytest.fixture
+def drawn_seeds(monkeypatch):
+    """A world that is given no seed draws one, as it does outside the tests."""
+    monkeypatch.setattr("sage_sim.secrets", secrets)
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def distinct(states):
     return len({np.asarray(state).tobytes() for state in states})
 
 
-def test_worlds_with_no_seed_differ():
+def test_worlds_with_no_seed_differ(drawn_seeds):
     assert distinct(gymnasium.make_vec("sage_sim/CartPole-v0", 4).reset()[0]) == 4
     assert distinct(sage_sim.make("cartpole").reset()[0] for _ in range(4)) == 4
     assert distinct(sage_sim.make_parallel("cartpole").reset()[0]["agent"] for _ in range(4)) == 4
@@ -96,7 +96,7 @@ def test_worlds_with_no_seed_differ():
         )
 
 
-def test_a_seed_in_the_file_or_the_reset_fixes_them(tmp_path):
+def test_a_seed_in_the_file_or_the_reset_fixes_them(tmp_path, drawn_seeds):
     file = write(tmp_path / "e.yaml", "{task: cartpole, seed: 0}")
     envs = [sage_sim.make("cartpole") for _ in range(2)]
     assert distinct([sage_sim.make(file).reset()[0], *(env.reset(seed=0)[0] for env in envs)]) == 1

@@ -15,7 +15,7 @@ from rosbags.highlevel import AnyReader
 from simulated import SimulatedTime, serve_simulated, setup_of
 from support import FIXTURES, episodes, run, sage, write
 
-from controller_node.recording.topics import INPUTS
+from controller_node.recording.topics import INPUTS, RECORDING_VERSION
 from controller_node.recording.writer import Recorder
 from model_node.loading.experiments import load
 from model_node.simulation.checked_setup import CheckedSetup
@@ -204,8 +204,9 @@ def test_a_fork_refuses_the_flags_that_it_would_ignore(recorded, tmp_path):
     assert not (tmp_path / "fork").exists()
 
 
-def test_what_version_1_stored_still_opens_and_verifies(tmp_path):
-    stored = shutil.copytree(FIXTURES / "run-v1", tmp_path / "run")
+@pytest.mark.parametrize("version", range(1, RECORDING_VERSION + 1))
+def test_what_each_version_stored_still_opens_and_verifies(tmp_path, version):
+    stored = shutil.copytree(FIXTURES / f"run-v{version}", tmp_path / "run")
     replay = Replay(stored)
     ends = [line for line in replay.lines(verify=True) if type(line).__name__ == "EpisodeEnd"]
     assert replay.difference is None and replay.recording.whole
@@ -216,7 +217,7 @@ def test_what_version_1_stored_still_opens_and_verifies(tmp_path):
         replay.setup.experiment.schedule,
         replay.setup.tasks,
     )
-    assert load(stored / "setup.json")[0].model_copy(update={"rules": 1}) == replay.setup
+    assert load(stored / "setup.json")[0].model_copy(update={"rules": version}) == replay.setup
 
 
 def test_a_long_recording_keeps_its_index_out_of_memory_and_whole(tmp_path, monkeypatch):

@@ -166,13 +166,15 @@ def test_a_program_can_be_an_agent(tmp_path):
     (tmp_path / "program.py").write_text(program)
     text = f"""
     task: cartpole
-    stop: {{ticks: 50}}
+    stop: {{episodes: 1}}
     seeds: 1
-    agents: [{{name: program, command: ["{sys.executable}", program.py]}}]
+    agents:
+      - {{name: program, command: ["{sys.executable}", program.py]}}
+      - {{name: function, use: "agents.py:lean", params: {{slip: 0}}}}
     """
     run_study(write_study(tmp_path, text), tmp_path / "out")
-    (row,) = read_csv(tmp_path / "out" / "results.csv")
-    assert (row["error"], row["mean_return"]) == ("", "50.0")
+    rows = read_csv(tmp_path / "out" / "results.csv")
+    assert [(row["error"], row["mean_return"]) for row in rows] == [("", "360.0")] * 2
 
 
 def test_an_agent_that_plays_several_roles_scores_their_mean(tmp_path):

@@ -26,7 +26,8 @@ EXPERIMENT = """
 
 
 def test_check_says_the_schedule_in_words_and_draws_the_graph(tmp_path):
-    done = sage("check", write(tmp_path / "e.yaml", EXPERIMENT), "--graph", tmp_path / "g.svg")
+    file = write(tmp_path / "e.yaml", EXPERIMENT.replace("episodes: 2}", "episodes: 50}"))
+    done = sage("check", file, "--graph", tmp_path / "g.svg")
     assert done.returncode == 0 and "Warning" not in done.stdout
     assert "at episode 20: hide v, until episode 40" in done.stdout
     assert "when mean_return(10) > 150: set gravity to 20, ramping over 2 s" in done.stdout

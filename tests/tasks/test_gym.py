@@ -67,7 +67,7 @@ def beside(ours, env_id, steps=250, prepare=lambda bare: None):
     bare.action_space.seed(0)
     bare.reset()
     first = restart(bare.unwrapped, derived_seed(0, "engine/0"))
-    assert ours.reset()[0].tolist() == np.ravel(first).tolist()
+    assert ours.reset(seed=0)[0].tolist() == np.ravel(first).tolist()
     for count in range(1, steps + 1):
         action = bare.action_space.sample()
         theirs, mine = bare.step(action), ours.step(action)
