@@ -35,8 +35,9 @@ class RunWriter:
         self._recorder: Recorder | None = None
         self._episodes: EpisodeFile | None = None
         with self._noting_failure():
-            write_summary(folder, blank)
+            # Whoever finds a summary can then read the rows.
             self._episodes = EpisodeFile(folder / run_folder.EPISODES, setup, create=True)
+            write_summary(folder, blank)
             if setup.experiment.record:
                 self._recorder = Recorder(folder / run_folder.RECORDING, setup)
             run_folder.publish_control_address(folder, control_address)

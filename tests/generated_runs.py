@@ -61,13 +61,21 @@ def check_fork(replay, lines, random, folder):
         return
     tick = random.randrange(frames[-1].tick)
     setup, prelude, *_ = fork(replay, tick, replay.setup.experiment.agents, None)
-    forked = of_kind(serve_and_replay(setup, [], random, folder, prelude=prelude), Frame)
+    forked_lines = serve_and_replay(setup, [], random, folder, prelude=prelude)
+    forked = of_kind(forked_lines, Frame)
 
     def past(frames):
         return repr([f for f in frames if f.tick < tick or (f.tick == tick and f.step)])
 
     assert past(forked) == past(frames)
-    assert forked[-1].tick > tick or setup.experiment.stop.seconds
+    # It goes on, unless its time was up or its agent gave the last episode up at once.
+    last_rows = of_kind(forked_lines, EpisodeEnd)[-1:]
+    stop = setup.experiment.stop
+    gave_up = [(row.cut, row.episode + 1) for row in last_rows] in (
+        [("abandoned", stop.episodes)],
+        [("restarted", stop.episodes)],
+    )
+    assert forked[-1].tick > tick or stop.seconds or gave_up
 
 
 def check_entries(replay, lines):

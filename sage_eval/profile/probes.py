@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
-from functools import cached_property
 from itertools import count
 
 from sage_core.schema.experiment import Agent
@@ -84,10 +83,6 @@ class Probe:
     def progress(self) -> float:
         return self.started / self.most
 
-    @cached_property
-    def endless(self) -> bool:
-        return self.setup(0, self.first_seed).task.spec.max_steps is None
-
     def wanted(self) -> int | None:
         """The rung of the trial that it would run now, if any."""
         return 0
@@ -101,7 +96,7 @@ class Probe:
 
     def add(self, rung: int, seed: int, outcome: Outcome) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(scored(outcome, seed, rung, self.endless))
+        self.samples.append(scored(outcome, seed, rung))
 
 
 class CleanProbe(Probe):
@@ -156,9 +151,7 @@ class ChangeProbe(Probe):
 
     def add(self, rung: int, seed: int, outcome: Outcome) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(
-            responded(outcome, seed, self.tick, self.reference.margin.random.value, self.endless)
-        )
+        self.samples.append(responded(outcome, seed, self.tick, self.reference.margin.random.value))
 
 
 def probes(

@@ -17,12 +17,12 @@ _NOT_LEARNED = "it was no better than random before the change"
 _LEFT_EARLY = "it stopped before the change"
 
 
-def scored(outcome: Outcome, seed: int, rung: int = 0, endless: bool = False) -> Sample:
+def scored(outcome: Outcome, seed: int, rung: int = 0) -> Sample:
     """The mean return late in the trial, once the agent has had time to learn.
 
-    In an `endless` task, which has no max_steps, an episode may rightly last the whole trial.
+    An episode that lasts the whole trial is scored: the trial's length is then its time limit.
     """
-    if endless and len(outcome.episodes) == 1 and outcome.episodes[0].cut == "stop":
+    if len(outcome.episodes) == 1 and outcome.episodes[0].cut == "stop":
         outcome = replace(outcome, episodes=[replace(outcome.episodes[0], cut="")])
     sample = Sample(seed, rung, trouble=outcome.trouble)
     if outcome.error is not None:
@@ -45,11 +45,9 @@ def scored(outcome: Outcome, seed: int, rung: int = 0, endless: bool = False) ->
     )
 
 
-def responded(
-    outcome: Outcome, seed: int, change_tick: int, random_return: float, endless: bool = False
-) -> Sample:
+def responded(outcome: Outcome, seed: int, change_tick: int, random_return: float) -> Sample:
     """With the adaptation measures for the change that was due at `change_tick`."""
-    sample = scored(outcome, seed, endless=endless)
+    sample = scored(outcome, seed)
     if sample.error is not None:
         return sample
     outcome = outcome.counted()

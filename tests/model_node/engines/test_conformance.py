@@ -151,9 +151,10 @@ def test_it_describes_and_returns_variables_of_its_task(case, folder):
     assert not engine.parameters.keys() & {*engine.reads, *engine.writes}
 
 
-def test_an_episode_depends_on_its_seed_and_not_on_the_past(env):
+def test_an_episode_depends_on_its_seed_and_not_on_the_past(env, case):
     first = episode(env, 1)
-    assert episode(env, 2) != first
+    opens_alike = case[0] == "atari"  # For every seed.
+    assert (episode(env, 2) == first) == opens_alike
     env.reset()
     env.reset()
     assert episode(env, 1) == first

@@ -114,10 +114,11 @@ def test_refused_actions_stand_beside_every_score(tmp_path, capsys):
     assert digest["trouble"]["refused_actions"] == 210
 
 
-def test_a_cut_episode_is_scored_only_if_the_task_has_no_limit_and_there_is_no_other():
-    outcome = Outcome([episode(0, 7, cut="stop")])
-    assert scored(outcome, 0).error == "no episode ended within its 10 ticks"
-    assert scored(outcome, 0, endless=True).score == 7
+def test_a_cut_episode_is_scored_only_if_it_lasted_the_whole_trial():
+    assert scored(Outcome([episode(0, 7, cut="stop")]), 0).score == 7
+    assert scored(Outcome([episode(0, 3), episode(1, 7, cut="stop")]), 0).score == 3
+    restarted = Outcome([episode(0, 3, cut="restarted"), episode(1, 7, cut="stop")])
+    assert scored(restarted, 0).error == "no episode ended within its 20 ticks"
 
 
 def response(early, late, recovery=None):
