@@ -122,6 +122,8 @@ class Unlock(_Rewrite):
                 if spec.default is None and isinstance(old.parameter, float):
                     default = self._values_set.get(name, old.parameter)
                     spec = spec.model_copy(update={"default": default})
+                elif spec.default is None and old.manipulable and seated.rules > 1:
+                    spec = spec.model_copy(update={"default": old.manipulable.default})
                 changes[name] = Variable(manipulable=spec)
         return _merged(seated, changes) if changes else seated
 

@@ -162,4 +162,5 @@ class SetValues(Intervention):
         return None
 
     def lasts(self, laws: Laws) -> bool:
-        return any(laws.variables[name].kind == "parameter" for name in self._target)
+        targets = (laws.variables.get(name) for name in self._target)
+        return any(law and law.kind == "parameter" for law in targets)

@@ -232,7 +232,9 @@ class Scheduler:
         if not (new.rewrites_laws and leaving):
             self._checked.dry_run(world.laws, self._slots(), self._names).admit(new, False)
         new.prepare(world)
-        lasts = armed.entry.kind not in ("undo", "cancel") and new.lasts(world.laws)
+        # The entry that it replaces may be all that keeps a variable from being a parameter.
+        laws = world.laws_under(kept) if world.laws.corrected else world.laws
+        lasts = armed.entry.kind not in ("undo", "cancel") and new.lasts(laws)
         changes = [*kept, new] if lasts else kept
         if armed.is_live and world.laws.corrected and not armed.has_fired:
             is_risky = any(each.touches_laws(world.laws) for each in (new, *leaving))

@@ -298,7 +298,7 @@ class Simulation:
         scores = [scored.seats[seat.number].score for seat in self._learners]
         mean_score = sum(scores) / len(scores)
         if not math.isfinite(mean_score) and world.laws.corrected:
-            if scored is world:
+            if scored is world and cut != "entry":
                 self._take_back(RunError(f"{world.laws.task.name}: the return is no longer finite"))
             scores, cut = [0.0] * len(scores), "entry"
         if self.journal is not None:

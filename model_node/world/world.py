@@ -169,16 +169,19 @@ class World:
         self.overrides = {**parameters}
         self._set_parameters()
 
+    def laws_under(self, changes: Sequence[Change]) -> Laws:
+        """The laws as they would be with exactly these in force. May raise a ConfigError."""
+        rewrites = [change for change in changes if change.rewrites_laws]
+        if rewrites == [change for change in self.changes if change.rewrites_laws]:
+            return self.laws
+        seated = self._base.seated
+        for change in rewrites:
+            seated = change.amend(seated)
+        return self._cache.of(seated) if rewrites else self._base
+
     def apply(self, changes: Sequence[Change]) -> None:
         """Put exactly these in force. After a ConfigError or a RunError, nothing has changed."""
-        rewrites = [change for change in changes if change.rewrites_laws]
-        before, true_values = self.laws, self.values()
-        laws = before
-        if rewrites != [change for change in self.changes if change.rewrites_laws]:
-            seated = self._base.seated
-            for change in rewrites:
-                seated = change.amend(seated)
-            laws = self._cache.of(seated) if rewrites else self._base
+        before, true_values, laws = self.laws, self.values(), self.laws_under(changes)
         as_it_was = self.changes, self.state[:], self.held[:], self.early
         self.changes = list(changes)
         same_task = laws.seated.key == before.seated.key

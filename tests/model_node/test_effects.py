@@ -307,6 +307,26 @@ def test_an_unlocked_parameter_starts_from_the_value_that_it_was_set_to(tmp_path
     assert env.state["gravity"] == 2
 
 
+def test_a_second_unlock_keeps_the_default(tmp_path):
+    schedule = "[{unlock: {gravity: {range: [0, 20]}}}, {unlock: {gravity: {range: [0, 15]}}}]"
+    env = sage_sim.make(experiment(tmp_path, "cartpole", schedule))
+    env.reset()
+    env.send({"push": 1})
+    assert env.state["gravity"] == 9.8
+
+
+def test_a_set_that_replaces_a_law_holds_when_another_entry_fires(tmp_path):
+    schedule = """[
+        {name: g, define: {gravity: {next: gravity + 1}}},
+        {name: g, at: {tick: 1}, set: {gravity: 2}},
+        {at: {tick: 2}, hide: v}]"""
+    env = sage_sim.make(experiment(tmp_path, "cartpole", schedule))
+    env.reset()
+    for _ in range(4):
+        env.send({"push": 1})
+    assert env.state["gravity"] == 2
+
+
 @pytest.mark.filterwarnings("ignore:.*too small", "ignore:.*no continuous state")
 @pytest.mark.parametrize("channel", ["action", "dynamics"])
 def test_noise_does_not_close_a_latch(tmp_path, channel):
