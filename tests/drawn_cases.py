@@ -74,6 +74,8 @@ def draw_case(random):
     keys["stop"] |= random.choice([{}, {}, {"episodes": 3}, {"seconds": 0.7}])
     setup = loaded(names.task).model_copy(update={"experiment": Experiment.parse(keys)})
     schedule = [draw_entry(random, names, few, live=False) for _ in range(random.randint(0, 3))]
+    while can_zero_a_divisor(schedule):
+        schedule.pop()
     while True:
         try:
             scheduled = setup.changed(
@@ -88,6 +90,13 @@ def draw_case(random):
         for _ in range(random.randint(0, 5))
     ]
     return scheduled, sorted(live)
+
+
+def can_zero_a_divisor(schedule):
+    """A schedule that breaks the laws by itself rightly fails its run, so none is drawn."""
+    unlocks = any(isinstance(entry.get("unlock"), dict) for entry in schedule)
+    noises = [entry["noise"] for entry in schedule if "noise" in entry]
+    return unlocks and any(n["kind"] == "dropout" and n["channel"] == "action" for n in noises)
 
 
 @cache

@@ -28,6 +28,8 @@ from sage_eval.replay import Replay
 from sage_eval.replay.forking import fork
 
 TRIAL_TICKS = 30
+# Before an entry is called idle: noise that drifts may take this long to turn a choice.
+LONG_TRIAL_TICKS = 600
 
 
 def check_case(seed):
@@ -108,7 +110,10 @@ class EntryAudit:
             if event.kind in ("fired", "undone") or "was taken back" in event.text:
                 self.in_force.pop(event.number, None)
             if event.kind == "fired":
-                self.in_force[event.number] = self.entries[event.number]
+                self.in_force[event.number] = entry = self.entries[event.number]
+                ended = [self.entries[e.number] for e in events if e.kind == "undone"]
+                if entry.name and any(o is not entry and o.name == entry.name for o in ended):
+                    self._effective.add(event.number)  # It has replaced another.
         if any(event.kind != "no effect" for event in events):
             self._compare(any(event.kind != "fired" for event in events))
 
@@ -125,7 +130,7 @@ class EntryAudit:
         for number, entry in lasting.items():
             # With another entry of the schedule over it, one may be hidden and yet not idle.
             if number not in self._effective and len(kinds) == 1 and not is_zero_dose(entry):
-                if self._play({}) == whole:
+                if self._play({}) == whole and self._is_idle_for_long(streams):
                     self.without_effect.add(number)
                 else:
                     self._effective.add(number)
@@ -139,7 +144,10 @@ class EntryAudit:
             return any(change.entry == entry for change in self.world.changes)
         return entry.kind not in ("undo", "cancel")
 
-    def _play(self, streams):
+    def _is_idle_for_long(self, streams):
+        return self._play({}, LONG_TRIAL_TICKS) == self._play(streams, LONG_TRIAL_TICKS)
+
+    def _play(self, streams, ticks=TRIAL_TICKS):
         checked, seats = self.checked, self.world.seats
         seats = [Seat(seat.number, seat.name, seat.slots.copy()) for seat in seats]
         with closing(checked.new_engines()) as engines:
@@ -155,15 +163,15 @@ class EntryAudit:
                 world.changes.append(change)
             changes, world.changes = world.changes, []
             world.apply(changes)
-            return self._trace(world)
+            return self._trace(world, ticks)
 
-    def _trace(self, world):
+    def _trace(self, world, ticks=TRIAL_TICKS):
         """Some episodes under drawn actions. A parameter counts by what it does."""
         random, trace, ended = Random(0), [], 1
         world.last_step = 2**60
         hidden = [law.kind == "parameter" for law in world.laws.variables.values()]
         try:
-            for tick in range(TRIAL_TICKS):
+            for tick in range(ticks):
                 if ended:
                     world.begin(1000 + tick, {})
                     world.sense()
