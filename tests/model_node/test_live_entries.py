@@ -72,6 +72,14 @@ def test_an_entry_that_fails_later_is_taken_back_alone_and_its_episode_is_marked
     assert len(run.simulation.world.changes) == 3
 
 
+def test_a_return_that_overflowed_before_its_entry_was_taken_back_ends_no_run(tmp_path):
+    run = Run(tmp_path)
+    run.tick()
+    run.inject("goal: {reward: 9e307 + sqrt(5 - tick)}")
+    run.tick(200)
+    assert run.events == [("fired", 0), ("refused", 0)] and run.cuts[:2] == ["entry", ""]
+
+
 def test_an_entry_that_breaks_a_later_episodes_start_is_taken_back(tmp_path):
     run = Run(tmp_path)
     run.tick()
