@@ -51,9 +51,8 @@ def serve_and_replay(setup, live, random, folder, **forked):
     replay = Replay(folder)
     replayed = list(replay.lines(verify=True))
     assert replay.difference is None, replay.difference
-    assert repr(of_kind(replayed, Frame | EpisodeEnd)) == repr(
-        of_kind(served.lines, Frame | EpisodeEnd)
-    )
+    compared = Frame | EpisodeEnd | Armed
+    assert repr(of_kind(replayed, compared)) == repr(of_kind(served.lines, compared))
     return served.lines
 
 

@@ -328,13 +328,21 @@ class Remap(_InChannel):
             raise ConfigError("actuators cannot be remapped for only some agents")
         _members(laws, slots, self.channel(laws), self.names())
 
+    def install(self, world: World) -> None:
+        if world.laws.corrected:
+            self._stages.clear()  # Another entry may have changed the actuator's choices.
+        super().install(world)
+
     def new_stage(self, world: World, stream: str) -> Stage:
         name, order = next(iter((self.entry.remap or {}).items()))
         if isinstance(order, str):
             return stages.Permute(self._destinations)
-        table = dict(zip(self._choices(world.laws, name), order, strict=False))
-        if not (world.laws.corrected and table):
+        choices = self._choices(world.laws, name)
+        table = dict(zip(choices, order, strict=False))
+        if not world.laws.corrected:
             return stages.Substitute(table, nearest=False)
+        if sorted(choices) != sorted(order):
+            return stages.Substitute({}, nearest=False)
         default = world.laws.variables[name].default
         return stages.Substitute({default: default} | table, nearest=True)
 

@@ -208,6 +208,22 @@ def test_a_remap_reaches_a_noisy_action(tmp_path, target, choices, order, applie
     assert seen == pytest.approx(applied, abs=0.01) and (seen != applied).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*has no effect")
+@pytest.mark.parametrize("narrowed", ["range: [-0.001, 0.001]", "choices: [-1, 0]"])
+def test_a_remap_gives_no_choice_that_an_actuator_has_lost(tmp_path, narrowed):
+    write(tmp_path / "t.yaml", "variables: {u: {manipulable: {choices: [-1, 0, 1]}}}")
+    narrow = (
+        f"{{at: {{tick: 1}}, until: {{tick: 2}}, define: {{u: {{manipulable: {{{narrowed}}}}}}}}}"
+    )
+    env = sage_sim.make(experiment(tmp_path, "t.yaml", f"[{{remap: {{u: [0, 1, -1]}}}}, {narrow}]"))
+    env.reset()
+    applied = []
+    for _ in range(3):
+        env.send({"u": 0})
+        applied.append(env.state["u"])
+    assert applied == [1, 0, 1]
+
+
 @pytest.mark.parametrize("target", ["sync", "numpy"])
 def test_noise_leaves_a_choice_exact_where_the_laws_test_it_exactly(tmp_path, target):
     gear, y = "{manipulable: {choices: [0, 1, 2]}}", "{observable: true, next: gear == 2}"
