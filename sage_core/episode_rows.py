@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sage_core.csv_cells import cell
+from sage_core.errors import ConfigError
 from sage_core.journal import EpisodeEnd
 from sage_core.setup import Setup
 
@@ -17,6 +18,12 @@ RUN_COLUMNS = (
     *("end_tick", "end_time", "energy", "phase", "variant"),
 )
 _GOAL = "goal_"
+_LAST_COLUMNS = ("cut", "refused", "dropped")
+# A study's own columns, and its scores.
+_STUDY_WORDS = (
+    *("condition", "seed", "seat", "mean_return", "final_return", "test_return"),
+    *("total", "average", "discounted", "diminishing"),
+)
 _TAIL_BYTES = 2**20
 
 
@@ -25,13 +32,29 @@ def goal_names(setup: Setup) -> list[str]:
     return list(dict.fromkeys(goal for task in setup.tasks.values() for goal in task.spec.goals))
 
 
-def episode_columns(first: Sequence[str], goals: Iterable[str]) -> list[str]:
+def measure_names(setups: Iterable[Setup]) -> list[str]:
+    """Of the experiments, and of every task that they can run."""
+    names: list[str] = []
+    for setup in setups:
+        names += [name for task in setup.tasks.values() for name in task.spec.measures]
+        names += setup.experiment.measures
+    return list(dict.fromkeys(names))
+
+
+def check_measure_name(name: str) -> None:
+    if name in (*RUN_COLUMNS, *_LAST_COLUMNS, *_STUDY_WORDS) or name.startswith(_GOAL):
+        cause = f'a measure cannot be called "{name}", which is another column of the results'
+        raise ConfigError(cause, on_key=True)
+
+
+def episode_columns(first: Sequence[str], setups: Sequence[Setup]) -> list[str]:
     """A file's own `first` columns, and then those that end every episodes.csv."""
-    return [*first, *(_GOAL + goal for goal in goals), "cut", "refused", "dropped"]
+    goals = dict.fromkeys(_GOAL + goal for setup in setups for goal in goal_names(setup))
+    return [*first, *goals, *_LAST_COLUMNS, *measure_names(setups)]
 
 
 def episode_cells(end: EpisodeEnd) -> dict[str, Any]:
-    """By column. The goals of a task that was not running are absent."""
+    """By column. The goals and measures of a task that was not running are absent."""
     cells = {
         "episode": end.episode,
         "agent": cell(end.agent),
@@ -50,14 +73,14 @@ def episode_cells(end: EpisodeEnd) -> dict[str, Any]:
     }
     for goal, reached in end.goals.items():
         cells[_GOAL + goal] = float(reached)
-    return cells
+    return cells | end.measures
 
 
 class EpisodeFile:
     """A run's episodes.csv, open for appending. Rows reach it whole or not at all."""
 
     def __init__(self, path: Path, setup: Setup, create: bool) -> None:
-        self._columns = episode_columns(RUN_COLUMNS, goal_names(setup))
+        self._columns = episode_columns(RUN_COLUMNS, [setup])
         self._text = io.StringIO()
         self._writer = csv.writer(self._text, lineterminator="\n")
         flags = os.O_WRONLY | os.O_APPEND | (os.O_CREAT | os.O_EXCL if create else 0)
@@ -113,6 +136,7 @@ def read_episodes(path: Path, agents: Iterable[str]) -> Iterator[EpisodeEnd]:
     with path.open("rb") as file:
         for row in csv.DictReader(line.decode() for line in file if line.endswith(b"\n")):
             goals = {key: text for key, text in row.items() if key.startswith(_GOAL) and text}
+            measures = row.keys() - {*RUN_COLUMNS, *_LAST_COLUMNS, *goals}
             yield EpisodeEnd(
                 tick=int(row["end_tick"]),
                 time=float(row["end_time"]),
@@ -129,4 +153,5 @@ def read_episodes(path: Path, agents: Iterable[str]) -> Iterator[EpisodeEnd]:
                 cut=row.get("cut", ""),
                 refused=int(row.get("refused", 0)),
                 dropped=int(row.get("dropped", 0)),
+                measures={key: float(row[key]) for key in row if key in measures and row[key]},
             )

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from sage_core.control_messages import Stop
 from sage_core.episode_rows import EPISODES_FILE, count_episodes, read_episodes
 from sage_core.journal import EpisodeEnd
+from sage_core.measure_totals import MeasureTotals
 from sage_core.summary import Summary, read_summary, write_summary
 from sage_core.trouble import Trouble
 
@@ -19,6 +20,7 @@ class EpisodeTotals:
     def __init__(self) -> None:
         self._last: EpisodeEnd | None = None
         self._trouble = Trouble()
+        self._measures = MeasureTotals()
         self._decisions: Counter[str] = Counter()
         self._counts: Counter[tuple[str, str]] = Counter()
         self._totals: dict[tuple[str, str], float] = defaultdict(float)
@@ -26,6 +28,7 @@ class EpisodeTotals:
     def add(self, end: EpisodeEnd) -> None:
         self._last = end
         self._trouble.count(end)
+        self._measures.add(end)
         self._decisions[end.agent] += end.decisions
         if not end.counts:
             return
@@ -42,6 +45,7 @@ class EpisodeTotals:
         summary.mean_return = self._means("all").get("")
         summary.mean_return_by_phase = self._means("phase")
         summary.goals_reached = self._means("goal")
+        summary.measures = self._measures.means()
         summary.trouble = replace(
             self._trouble,
             refused_entries=summary.trouble.refused_entries,

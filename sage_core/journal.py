@@ -147,9 +147,9 @@ class EpisodeEnd(_Line, frozen=True):
 
     `cut` is empty if the task ended the episode. Otherwise it is "stop" (the run's stop came
     first), "entry" (a live entry broke the laws), "restarted" (the agent reset a task that never
-    ends) or "abandoned" (it reset early; `score`, `energy` and `goals` are then those of the
-    episode played out with no further action). `refused` and `dropped` count actions that took no
-    effect.
+    ends) or "abandoned" (it reset early; `score`, `energy`, `goals` and `measures` are then those
+    of the episode played out with no further action). `refused` and `dropped` count actions that
+    took no effect.
     """
 
     episode: int
@@ -166,6 +166,7 @@ class EpisodeEnd(_Line, frozen=True):
     cut: str = ""
     refused: int = 0
     dropped: int = 0
+    measures: dict[str, float] = {}
 
     @property
     def counts(self) -> bool:

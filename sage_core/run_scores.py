@@ -5,6 +5,7 @@ from collections import deque
 from msgspec import Struct, field
 
 from sage_core.journal import EpisodeEnd, Event, Line
+from sage_core.measure_totals import MeasureTotals
 from sage_core.return_curve import RECENT, ReturnCurve
 from sage_core.trouble import Trouble
 
@@ -13,17 +14,19 @@ CHANGES = ("fired", "undone", "phase")
 
 
 class RunScores(Struct):
-    """Each agent's curve of the episodes that count, the run's trouble, and episodes ended."""
+    """Each agent's curve of the episodes that count, and the run's measures and trouble."""
 
     curves: dict[str, ReturnCurve] = {}
     trouble: Trouble = field(default_factory=Trouble)
     episodes: int = 0
+    measures: MeasureTotals = field(default_factory=MeasureTotals)
 
     def count(self, line: Line) -> None:
         """Take in a line of the run's journal."""
         self.trouble.count(line)
         if isinstance(line, EpisodeEnd):
             self.episodes = line.episode + 1
+            self.measures.add(line)
             if line.counts:
                 if line.agent not in self.curves:
                     self.curves[line.agent] = ReturnCurve()

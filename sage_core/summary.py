@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET, Struct, UnsetType, field
 
+from sage_core.measure_totals import MeasureMean
 from sage_core.trouble import Trouble
 
 SUMMARY_FILE = "summary.json"
@@ -70,6 +71,7 @@ class Summary(Struct):
     mean_return: float | None = None
     mean_return_by_phase: dict[str, float] = {}
     goals_reached: dict[str, float] = {}
+    measures: dict[str, MeasureMean] = {}
     trouble: Trouble = field(default_factory=Trouble)
     lateness_ms: dict[str, float] = field(default_factory=lambda: dict(_NO_LATENESS))
     late_ticks: int = 0

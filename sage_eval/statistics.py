@@ -221,6 +221,15 @@ def share_estimate(shares: ArrayLike) -> Estimate:
     return _score_interval(mean_estimate(sample).value, sample)
 
 
+def share_difference(first: ArrayLike, second: ArrayLike) -> Estimate:
+    """`paired_difference` of values from 0 to 1. Equal differences do not make it a point."""
+    found = paired_difference(first, second)
+    if found.high - found.low > 1e-9:
+        return Estimate(found.value, max(-1.0, found.low), min(1.0, found.high), found.n)
+    halved = share_estimate((np.asarray(first, dtype=float) - np.asarray(second) + 1) / 2)
+    return Estimate(found.value, 2 * halved.low - 1, 2 * halved.high - 1, found.n)
+
+
 def probability_of_improvement(first: ArrayLike, second: ArrayLike) -> Estimate:
     """How often a run of `first` beats one of `second`, averaged over conditions.
 

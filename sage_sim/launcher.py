@@ -127,6 +127,9 @@ def report(summary: Summary, setup: Setup, folder: Path, as_json: bool) -> int:
         mean = "undefined" if summary.mean_return is None else f"{summary.mean_return:.4g}"
         totals = f"{summary.episodes} episodes, {summary.ticks} ticks"
         click.echo(f"{totals} in {summary.wall_seconds:.1f} s. Mean return {mean}.")
+        if summary.measures:
+            measures = (f"{name} {each}" for name, each in summary.measures.items())
+            click.echo(f"Measures: {'; '.join(measures)}.")
     if summary.trouble:
         click.echo(f"Trouble: {'; '.join(summary.trouble.phrases())}.", err=as_json)
     for line in _failed_entries(summary):

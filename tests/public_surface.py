@@ -41,9 +41,11 @@ PRIVATE = [
     "sage_sim.Engine.rules",
     "sage_eval.batch.Batch.store",
     "sage_eval.batch.Job.order",
+    "sage_eval.batch.Outcome.scored_by",
     "sage_eval.replay.Replay.recording",
     "sage_eval.replay.Replay.run_until",
     "sage_eval.study.Study.from_shorthand",
+    "sage_eval.study.TrialResult.scored_by",
 ]
 OUR_PACKAGES = ("agent_sdk", "controller_node", "model_node", "sage_core", "sage_eval", "sage_sim")
 PROTOCOLS = ("__enter__", "__iter__", "_repr_html_")

@@ -38,6 +38,10 @@ def _status(progress: RunProgress) -> str:
     return f"episode {progress.scores.episodes}{goal}   tick {health.ticks:,}   {rate}"
 
 
+def _measures(progress: RunProgress) -> str:
+    return "; ".join(f"{name} {each}" for name, each in progress.scores.measures.means().items())
+
+
 def _trouble(progress: RunProgress) -> str:
     return f"Trouble: {'; '.join(progress.trouble.phrases())}"
 
@@ -96,6 +100,8 @@ class LivePanel:
             last, mean = f"{curve.recent[-1]:.4g}", f"{curve.recent_mean:.4g}"
             table.add_row(Text(printable(name)), last, mean, _sparkline(curve, width, marked))
         parts: list[Text | Table] = [Text(_status(progress), "bold"), Text(), table]
+        if measures := _measures(progress):
+            parts.append(Text(f"Measures: {measures}"))
         if progress.trouble:
             parts.append(Text(_trouble(progress), "red"))
         parts.append(Text())

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from model_node.language.laws import Image, Law, Laws, SeatedTask
+from model_node.language.measures import add_measures
 from model_node.language.ordering import dependency_order
 from model_node.language.resources import add_energy, add_goals, declare_resources
 from sage_core.errors import ConfigError, under
@@ -39,6 +40,7 @@ def lower(seated: SeatedTask) -> Laws:
     _add_objectives(laws)
     add_goals(laws)
     add_energy(laws)
+    add_measures(laws)
     _check_parts(laws)
     _order(laws)
     return laws

@@ -1,6 +1,6 @@
 """Everything about a run that is settled before its seed matters: laws, seats and spaces."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -23,7 +23,7 @@ from sage_core.expressions.checker import Scope
 from sage_core.scene import check_scene
 from sage_core.schema.entry import Entry, TaskChoice
 from sage_core.schema.experiment import Agent
-from sage_core.schema.task import Role, Task
+from sage_core.schema.task import Measure, Role, Task
 from sage_core.setup import ResolvedTask, Setup
 
 
@@ -123,8 +123,10 @@ class CheckedSetup:
             tuple(engine.parameters) if engine else (),
             self.setup.rules,
         )
-        if not is_first and self.setup.rules > 1:
-            seated = self._with_own_keys(seated)
+        if is_first:
+            seated = _with_measures(seated, self.experiment.measures)
+        elif self.setup.rules > 1:
+            seated = self._with_own_measures(self._with_own_keys(seated))
         with self._placed(key, task.spec):
             laws = lower(seated)
             if task.spec.scene:
@@ -147,6 +149,16 @@ class CheckedSetup:
             )
             return seated
 
+    def _with_own_measures(self, seated: SeatedTask) -> SeatedTask:
+        """So are the experiment's measures."""
+        for title, measure in self.experiment.measures.items():
+            try:
+                seated = lower(_with_measures(seated, {title: measure})).seated
+            except ConfigError as error:
+                where = f"the measure {title} has no value in {seated.task.name}"
+                self.not_carried.append(f"{where}: {error.cause}")
+        return seated
+
     def _part(self, agent: Agent, task: Task, with_own_keys: bool) -> Role:
         """Its role's keys, under its own."""
         own: Role = agent if with_own_keys else Role()
@@ -165,7 +177,9 @@ class CheckedSetup:
             yield
         except ConfigError as problem:
             start: KeyPath = ("tasks", key)
-            if problem.path[:1] == ("seats",):
+            if problem.path[:1] == ("measures",) and problem.path[1] in self.experiment.measures:
+                start = ()
+            elif problem.path[:1] == ("seats",):
                 seat, field = int(problem.path[1]), str(problem.path[2])
                 agent, problem.path = self.agents[seat], problem.path[2:]
                 role = agent.role or agent.name
@@ -228,6 +242,13 @@ class CheckedSetup:
                     changes = frozenset((n, v) for n, v in values.items() if v != usual[n].constant)
                     if seen.setdefault(changes, phase) != phase:
                         raise ConfigError("this test variant is also a training variant")
+
+
+def _with_measures(seated: SeatedTask, measures: Mapping[str, Measure]) -> SeatedTask:
+    if not measures:
+        return seated
+    task = seated.task.model_copy(update={"measures": {**seated.task.measures, **measures}})
+    return replace(seated, task=task)
 
 
 def validate(setup: Setup) -> None:

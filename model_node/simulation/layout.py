@@ -29,7 +29,7 @@ def seat_spec(checked: CheckedSetup, seat: Seat, everything: bool) -> SeatSpec:
 
 
 def public_names(laws: Laws) -> list[str]:
-    """Without the bookkeeping variables of goals and energy."""
+    """Without the bookkeeping variables of goals, energy and measures."""
     return [name for name in laws.variables if not name.startswith("_")]
 
 

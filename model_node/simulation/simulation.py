@@ -10,6 +10,7 @@ import numpy as np
 
 from model_node.engines.engine_set import EngineSet
 from model_node.interventions.settings import settable
+from model_node.language.measures import measured
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
 from model_node.simulation.layout import describe_layout, public_names
@@ -202,7 +203,7 @@ class Simulation:
     def frame(self) -> lines.Frame:
         world, seats = self.world, self.seats
         state = world.values()
-        if world.laws.goals or world.laws.meters:
+        if world.laws.goals or world.laws.meters or world.laws.task.measures:
             state = [state[world.laws.index[name]] for name in public_names(world.laws)]
         images = [seat.image for seat in seats] if world.laws.image else ()
         return lines.Frame(
@@ -331,6 +332,7 @@ class Simulation:
             cut,
             seat.refused,
             seat.dropped,
+            measured(laws, scored.state),
         )
 
     def _ticks_left(self) -> int:

@@ -11,6 +11,7 @@ from sage_core.schema.entry import Entry, Moment, TaskChoice
 from sage_core.schema.fields import (
     FORMAT_VERSION,
     Count,
+    Name,
     Names,
     Number,
     Positive,
@@ -22,7 +23,7 @@ from sage_core.schema.fields import (
     listed,
 )
 from sage_core.schema.record import Record, only_one
-from sage_core.schema.task import Energy, Role
+from sage_core.schema.task import Energy, Measure, Role
 
 ClockMode = Literal["realtime", "lockstep", "charged"]
 Grant = Literal["feedback", "demonstrate", "hint", "intervene"]
@@ -175,6 +176,7 @@ class Experiment(Record):
     schedule: Schedule = ()
     spare_slots: Annotated[Count, Field(le=10_000)] = 0
     energy: Energy | None = None
+    measures: dict[Name, Measure] = {}
     phases: Phases | None = None
     timeout: Timeout | None = None
     record: bool = True

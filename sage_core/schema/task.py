@@ -123,6 +123,30 @@ class Goal(Record):
     after: Names = ()
 
 
+class Measure(Record):
+    """A figure of an episode: one way to reduce an expression over the state after each tick."""
+
+    last: Formula | None = None
+    sum: Formula | None = None
+    mean: Formula | None = None
+    min: Formula | None = None
+    max: Formula | None = None
+
+    @model_validator(mode="after")
+    def _one_reduction(self) -> "Measure":
+        only_one(self, *type(self).model_fields)
+        return self
+
+    @property
+    def reduction(self) -> str:
+        return next(key for key, formula in self if formula is not None)
+
+    @property
+    def formula(self) -> float | str:
+        formula: float | str = getattr(self, self.reduction)
+        return formula
+
+
 class Energy(Record):
     """The costs of acting (per tick), sensing (per decision) and thinking (per second)."""
 
@@ -167,6 +191,7 @@ class Task(Record):
     truncate: Formula = 0.0
     max_steps: PositiveCount | None = None
     goals: dict[Name, Goal] = {}
+    measures: dict[Name, Measure] = {}
     energy: Energy | None = None
     roles: dict[Name, Role] = {}
     facts: dict[str, float | str] = {}

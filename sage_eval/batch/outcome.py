@@ -55,6 +55,18 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
             trouble.count(line)
         return trouble
 
+    def scored_by(self, measure: str | None) -> "Outcome":
+        """The same with a measure in place of each return. An episode without it does not count."""
+        if measure is None:
+            return self
+        episodes = [
+            replace(end, score=end.measures[measure])
+            if measure in end.measures
+            else replace(end, cut="unmeasured" if end.counts else end.cut)
+            for end in self.episodes
+        ]
+        return replace(self, episodes=episodes)
+
     def counted(self) -> "Outcome":
         """The same without the episodes that belong in no mean, for working out scores.
 

@@ -28,7 +28,7 @@ RANDOM = Agent(use="random")
 _SHORT_PHASE = 0.25
 _OWN_TIMING = ("at", "when", "until", "every")
 _LATER_ENTRY_KEYS = ("ranges", "cancel")
-_INHERITED = ("task", "energy", "spare_slots")
+_INHERITED = ("task", "energy", "spare_slots", "measures")
 
 
 class _Thinking(Record):
@@ -39,13 +39,14 @@ class _Thinking(Record):
 class Choices:
     """What replaces the suite's own task and length, and which of its parts are wanted.
 
-    `files` are added to the suite's.
+    `files` are added to the suite's. `measure` is judged in place of the return.
     """
 
     task: str | None = None
     ticks: int | None = None
     only: Sequence[str] = ()
     files: Sequence[str] = ()
+    measure: str | None = None
 
 
 class Conditions:
@@ -66,11 +67,15 @@ class Conditions:
         self._base = _base(self.suite, self._document, self._folder, choices.task)
         self._laws = CheckedSetup(self._base).laws
         self.task, self.dt = self._base.task.spec.name, self._base.task.spec.dt
+        self.measure, measures = choices.measure, self._laws.task.measures
+        if self.measure is not None and self.measure not in measures:
+            hint = suggestion(self.measure, ["return", *measures], "The scores are")
+            raise InputError(f'{self.task} has no measure "{self.measure}". {hint}')
         self.doses: dict[str, tuple[float, ...]] = {}
         self.novelties: list[str] = []
         self.skipped: dict[str, str] = {}
         self._tasks = dict(self._base.tasks)
-        self._lenient = choices.task is not None
+        self._lenient = choices.task is not None or self.measure is not None
         wanted = self._wanted(choices.only)
         for name in self.suite.dimensions:
             if name in wanted:
@@ -86,9 +91,12 @@ class Conditions:
     @property
     def world(self) -> dict[str, Any]:
         """All that makes the clean task what it is, to tell whether two profiles shared it."""
-        spec = self._base.task.spec.model_dump(mode="json", exclude={"scene", "description"})
+        left_out = {"scene", "description", "measures"}
+        spec = self._base.task.spec.model_dump(mode="json", exclude=left_out)
         kept = self._base.experiment.model_dump(mode="json", include={"schedule", "energy"})
         clips = {"clip_actions": True} if self._clips_actions else {}
+        if self.measure:
+            kept["measure"] = self._laws.task.measures[self.measure].plain()
         return _as_first_released({"task": spec, **kept, **clips})
 
     def describe(self) -> str:
@@ -153,6 +161,9 @@ class Conditions:
             fixed["clip_actions"] = True
         experiment = Experiment.parse(fixed | keys)
         task, schedule = experiment.task, _scheduled_from(self._folder, experiment.schedule)
+        other_tasks = "task" in keys or any(entry.task for entry in schedule)
+        if self.measure and other_tasks:
+            raise ConfigError(f"it has a task of its own, and {self.measure} is of {self.task}")
         if "task" in keys:
             task = _from(self._folder, task)
         else:

@@ -8,6 +8,7 @@ from sage_eval.profile.findings import DimensionResult, Findings, trouble_of
 from sage_eval.profile.record import Terms
 from sage_eval.profile.sentences import result, summary
 from sage_eval.statistics import median_wait
+from sage_eval.study.results import mean_of
 
 
 def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
@@ -16,7 +17,7 @@ def json_summary(found: Findings, terms: Terms) -> dict[str, Any]:
         "summary": summary(found, terms),
         "clean": {
             "verdict": margin.verdict,
-            "return": margin.clean,
+            mean_of(terms.measure) if terms.measure else "return": margin.clean,
             "trouble": trouble_of(found.record.references[""].clean),
         },
         "random": margin.random,

@@ -9,7 +9,7 @@ import numpy as np
 
 from sage_eval.profile.breaking_point import Uncertainty
 from sage_eval.profile.record import Reference, Sample
-from sage_eval.statistics import Estimate, mean_estimate, t_quantile, welch
+from sage_eval.statistics import Estimate, mean_estimate, share_estimate, t_quantile, welch
 
 FEWEST_TRIALS = 4
 _TRIALS_TO_GIVE_UP = 8
@@ -49,9 +49,11 @@ def margin(reference: Reference) -> Margin:
     """It never learned if its lead is surely less than random's own episodes vary by,
     and no single trial is far above that."""
     floor = [sample.score for sample in reference.random if sample.score is not None]
-    random = mean_estimate(floor)
+    finished = [s for s in (*reference.random, *reference.clean) if s.score is not None]
+    estimate = share_estimate if all(sample.is_rate for sample in finished) else mean_estimate
+    random = estimate(floor)
     scores = [random.value if s.score is None else s.score for s in reference.clean]
-    clean = mean_estimate([s.score for s in reference.clean if s.score is not None])
+    clean = estimate([s.score for s in reference.clean if s.score is not None])
     if len(scores) >= FEWEST_TRIALS and all(s.score is None for s in reference.clean):
         return Margin("crashed", clean, random)
     if min(len(scores), len(floor)) < FEWEST_TRIALS:

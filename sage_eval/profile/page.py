@@ -38,7 +38,7 @@ def write_report(
     if against_baseline:
         sections.append(Section("Against the baseline", against_baseline))
     sections += [*_crashes(agents), *_dimensions(agents, terms.dt), *_changes(agents)]
-    sections.append(_clean(agents))
+    sections.append(_clean(agents, terms.score))
     if profile.skipped:
         table = Table(["part", "why"], [list(pair) for pair in profile.skipped.items()])
         sections.append(Section(f"What does not apply to {terms.task}", table=table, labels=2))
@@ -181,7 +181,7 @@ def _detection(change: ChangeResult) -> list[Cell]:
     ]
 
 
-def _clean(agents: Sequence[Findings]) -> Section:
+def _clean(agents: Sequence[Findings], score: str) -> Section:
     parts = [
         (each, key, trials) for each in agents for key, trials in each.record.references.items()
     ]
@@ -191,7 +191,7 @@ def _clean(agents: Sequence[Findings]) -> Section:
         margin = each.margins[key]
         own = margin.clean if margin.clean.n else "none"
         rows.append([trials.task, each.name, margin.verdict, len(trials.clean), own, margin.random])
-    columns = ["task", "agent", "verdict", "trials", "mean return", "the random agent's"]
+    columns = ["task", "agent", "verdict", "trials", f"mean {score}", "the random agent's"]
     table = _with_trouble(Table(columns, rows), [trials.clean for _, _, trials in parts])
     return Section("The clean task", table=table, labels=3)
 

@@ -94,9 +94,9 @@ class Probe:
         taken = self.running | {(sample.rung, sample.seed) for sample in self.samples}
         return next(seed for seed in self.seeds(rung) if (rung, seed) not in taken)
 
-    def add(self, rung: int, seed: int, outcome: Outcome) -> None:
+    def add(self, rung: int, seed: int, outcome: Outcome, measure: str | None = None) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(scored(outcome, seed, rung))
+        self.samples.append(scored(outcome, seed, rung, measure))
 
 
 class CleanProbe(Probe):
@@ -149,9 +149,10 @@ class ChangeProbe(Probe):
         harmed = found.crashed or found.as_novelty == "stays down"
         return None if harmed or len(self.samples) < self.repeats else 0
 
-    def add(self, rung: int, seed: int, outcome: Outcome) -> None:
+    def add(self, rung: int, seed: int, outcome: Outcome, measure: str | None = None) -> None:
         self.running.discard((rung, seed))
-        self.samples.append(responded(outcome, seed, self.tick, self.reference.margin.random.value))
+        at_random = self.reference.margin.random.value
+        self.samples.append(responded(outcome, seed, self.tick, at_random, measure))
 
 
 def probes(

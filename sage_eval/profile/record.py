@@ -42,6 +42,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
 
     `ticks` is how long the agent played, and `decision_seconds` the trial's CPU time a decision.
     `undefined` is why a trial of a change has no `response`. A profile of 0.1.0 has no `trouble`.
+    `is_rate` means that the score is the mean of a measure that was always 0 or 1.
     """
 
     seed: int
@@ -56,6 +57,7 @@ class Sample(Struct, frozen=True, omit_defaults=True):
     reports: Reports | None = None
     log: str = ""
     trouble: Trouble | None = None
+    is_rate: bool = False
 
 
 class Reference(Struct):
@@ -103,7 +105,10 @@ class AgentRecord(Struct):
 
 
 class Terms(Struct, frozen=True):
-    """Profiles can be compared if all of these agree. The digests are of the files' content."""
+    """Profiles can be compared if all of these agree. The digests are of the files' content.
+
+    `score` is the measure that trials are judged by, or "return".
+    """
 
     suite: str
     edition: int
@@ -112,10 +117,15 @@ class Terms(Struct, frozen=True):
     task_digest: str
     ticks: int
     dt: float
+    score: str = "return"
+
+    @property
+    def measure(self) -> str | None:
+        return None if self.score == "return" else self.score
 
     def check_same(self, other: "Terms", where: Path) -> None:
         words = {"suite_digest": "suite's content", "task_digest": "task's content"}
-        for field in self.__struct_fields__:
+        for field in ("score", *self.__struct_fields__):
             if (ours := getattr(self, field)) != (theirs := getattr(other, field)):
                 cause = f"its {words.get(field, field)} is {theirs}, and this one's is {ours}"
                 raise InputError(f"{where}: that profile cannot be compared with this one: {cause}")

@@ -130,7 +130,7 @@ class Profiler:
             raise RunError(f"{outcome.error}. What had finished is kept: run the command again.")
         if refused := [event.text for event in outcome.events if event.kind == "refused"]:
             raise RunError(f"{probe.title} cannot be measured, as this was refused: {refused[0]}")
-        probe.add(rung, seed, outcome)
+        probe.add(rung, seed, outcome, self.profile.terms.measure)
         record.cpu_seconds += outcome.cpu_seconds
         tally.reused += cached
         tally.ran += not cached
@@ -149,5 +149,5 @@ def terms_of(conditions: Conditions) -> Terms:
     world = hashlib.sha256(json.dumps(conditions.world, sort_keys=True).encode()).hexdigest()[:12]
     return Terms(
         suite.name, suite.edition, suite.digest, conditions.task, world, conditions.ticks,
-        conditions.dt,
+        conditions.dt, conditions.measure or "return",
     )  # fmt: skip

@@ -17,8 +17,8 @@ _NOT_LEARNED = "it was no better than random before the change"
 _LEFT_EARLY = "it stopped before the change"
 
 
-def scored(outcome: Outcome, seed: int, rung: int = 0) -> Sample:
-    """The mean return late in the trial, once the agent has had time to learn.
+def scored(outcome: Outcome, seed: int, rung: int = 0, measure: str | None = None) -> Sample:
+    """The mean return, or `measure`, late in the trial, once the agent has had time to learn.
 
     An episode that lasts the whole trial is scored: the trial's length is then its time limit.
     """
@@ -27,14 +27,16 @@ def scored(outcome: Outcome, seed: int, rung: int = 0) -> Sample:
     sample = Sample(seed, rung, trouble=outcome.trouble)
     if outcome.error is not None:
         return replace(sample, error=outcome.error, log=outcome.log[-_LOG_KEPT:])
-    if not (episodes := outcome.counted().episodes):
+    if not (episodes := outcome.scored_by(measure).counted().episodes):
+        if outcome.counted().episodes:
+            return replace(sample, error=f"none of its episodes had the measure {measure}")
         played = max((end.tick for end in outcome.episodes), default=0)
         if not played:
             return replace(sample, error="it returned without finishing an episode")
         return replace(sample, error=f"no episode ended within its {played:,} ticks")
     late = [end.score for end in episodes if end.tick > (1 - _SCORED_SHARE) * episodes[-1].tick]
     if not math.isfinite(score := float(np.mean(late))):
-        return replace(sample, error=f"its return was {score}")
+        return replace(sample, error=f"its {measure or 'return'} was {score}")
     decisions = sum(end.decisions for end in outcome.episodes)
     return replace(
         sample,
@@ -42,15 +44,18 @@ def scored(outcome: Outcome, seed: int, rung: int = 0) -> Sample:
         ticks=outcome.episodes[-1].tick,
         decision_seconds=outcome.cpu_seconds / max(1, decisions),
         episode_spread=float(np.std(late)),
+        is_rate=measure is not None and all(end.score in (0, 1) for end in episodes),
     )
 
 
-def responded(outcome: Outcome, seed: int, change_tick: int, random_return: float) -> Sample:
+def responded(
+    outcome: Outcome, seed: int, change_tick: int, random_return: float, measure: str | None = None
+) -> Sample:
     """With the adaptation measures for the change that was due at `change_tick`."""
-    sample = scored(outcome, seed)
+    sample = scored(outcome, seed, measure=measure)
     if sample.error is not None:
         return sample
-    outcome = outcome.counted()
+    outcome = outcome.scored_by(measure).counted()
     episodes = outcome.episodes
     events = [event for event in outcome.events if event.tick >= change_tick]
     # The clean world may have a schedule too, whose entries come before the profile's.

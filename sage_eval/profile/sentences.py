@@ -21,6 +21,8 @@ _MOST_CRASHES = 3
 def summary(found: Findings, terms: Terms) -> list[str]:
     """A few sentences, the most important first."""
     said = [_learning(found, terms)]
+    if terms.measure:
+        said.append(f"Its score is its mean {terms.measure}, of which more is taken as better.")
     if found.margin.verdict == "learned":
         said += _limits(found) + _sensors(found) + _novelties(found)
     else:

@@ -13,7 +13,7 @@ from matplotlib.ticker import MaxNLocator
 from sage_eval.pages.drawing import COLOURS, draw_estimate, legend, style, wrapped
 from sage_eval.pages.table import Table
 from sage_eval.report.summary import StudySummary
-from sage_eval.statistics import Estimate, iqm_estimate
+from sage_eval.statistics import Estimate
 
 _COLUMNS = 3
 _STEPS = (1, 2, 5, 10)
@@ -32,7 +32,8 @@ def learning_curves(study: StudySummary, conditions: Sequence[str]) -> Figure:
             if curve := study.arms[agent, condition].curve:
                 line = style(index, marker="o" if curve.episodes.size == 1 else "")
                 axes.plot(curve.episodes, curve.centre, linewidth=1.4, **line)
-                band = (curve.episodes, curve.low, curve.high)
+                span = (0, 1) if study.by_rate else (-math.inf, math.inf)
+                band = (curve.episodes, curve.low.clip(*span), curve.high.clip(*span))
                 if curve.episodes.size == 1:
                     axes.vlines(*band, color=line["color"])
                 axes.fill_between(*band, color=line["color"], alpha=0.18, linewidth=0)
@@ -46,18 +47,18 @@ def learning_curves(study: StudySummary, conditions: Sequence[str]) -> Figure:
         low, high = (drawn.min(), drawn.max()) if study.has_one_task else axes.get_ylim()
         axes.set_ylim(low, high + 0.08 * rows_of_names * (high - low))
     for axes in filter(_starts_a_row, panels):
-        axes.set_ylabel("return, mean of 10 episodes")
+        axes.set_ylabel(f"{study.measure or 'return'}, mean of 10 episodes")
     return figure
 
 
 def scores(study: StudySummary, conditions: Sequence[str]) -> Figure:
-    """Each agent's interquartile mean with its interval, over the seeds that it came from."""
+    """Each agent's central score with its interval, over the seeds that it came from."""
     figure, panels = _grid(len(conditions), 0.95 + 0.3 * len(study.agents))
     for axes, condition in zip(panels, conditions, strict=True):
         samples = [study.scores(agent, condition) for agent in study.agents]
         for row, values in enumerate(samples):
             axes.plot(values[:200], [row + 0.28] * len(values[:200]), "|", color="#999999", ms=4)
-        _intervals(axes, study.agents, [iqm_estimate(each) for each in samples])
+        _intervals(axes, study.agents, [study.centre(agent, condition) for agent in study.agents])
         axes.set(title=wrapped(condition, 36), xlabel=study.score_name)
         if study.has_one_task and axes is not panels[0]:
             axes.sharex(panels[0])
@@ -114,7 +115,7 @@ def _sweep_lines(study: StudySummary, name: str) -> dict[str, list[tuple[float, 
             place = float(quantity[1])
             units.add(quantity[2])
             rest = [_without(label, f"{name}={swept[name]}") for label in (agent, condition)]
-            estimate = iqm_estimate(study.scores(agent, condition))
+            estimate = study.centre(agent, condition)
             lines.setdefault(", ".join(filter(None, rest)), []).append((place, estimate))
     return lines if len(units) == 1 and len(lines) <= len(COLOURS) * 2 else {}
 

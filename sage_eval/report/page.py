@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from sage_core.errors import InputError, suggestion
+from sage_core.errors import InputError
 from sage_eval.files import write_whole, writing
 from sage_eval.pages.drawing import plain_text, saved
 from sage_eval.pages.page import render
@@ -22,6 +22,7 @@ REPORT_FILE = "report.html"
 _MOST_PAGES = 4
 _TABLES = (
     tables.scores,
+    tables.measures,
     tables.aggregates,
     tables.condition_effects,
     tables.agent_differences,
@@ -34,12 +35,12 @@ _TABLES = (
 
 
 class Report:
-    """The report on the study in `folder`, by one of SCORES. A notebook shows it as a page."""
+    """The report on the study in `folder`, by one of SCORES or by a measure.
+
+    A notebook shows it as a page.
+    """
 
     def __init__(self, folder: Path | str, score: str = "mean_return") -> None:
-        if score not in SCORES:
-            hint = suggestion(score, SCORES, "The scores are")
-            raise InputError(f'there is no score "{score}". {hint}')
         self.folder = Path(folder)
         with Results(folder) as results:
             self._study = summarise(results, score)
@@ -48,7 +49,8 @@ class Report:
         self.done, self.failed = sum(arm.done for arm in arms), self._study.count("failed")
         self.trouble = self._study.trouble.total
         self.unscored = self._study.trouble.unscored.total()
-        if not any(arm.by_seed(score) for arm in arms) and any(a.by_seed(SCORES[0]) for a in arms):
+        is_scored = any(arm.by_seed(self._study.score) for arm in arms)
+        if not is_scored and any(arm.by_seed(SCORES[0]) for arm in arms):
             raise InputError(f"{folder}: no trial has a {score}")
 
     @cached_property

@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
+from sage_core.errors import InputError, suggestion
+from sage_core.measure_totals import MeasureTotal
 from sage_eval.batch.inputs import MISSING
 from sage_eval.report.changes import (
     ChangeResponse,
@@ -13,9 +16,9 @@ from sage_eval.report.changes import (
     random_levels,
     responses,
 )
-from sage_eval.statistics import mean_band, running_mean
+from sage_eval.statistics import Estimate, iqm_estimate, mean_band, running_mean, share_estimate
 from sage_eval.study.manifest import Arm
-from sage_eval.study.results import Results, TrialResult
+from sage_eval.study.results import SCORES, Results, TrialResult, mean_of
 from sage_eval.study.troubles import StudyTrouble
 
 _CURVE_POINTS = 500
@@ -44,13 +47,14 @@ class MeanCurve:
 class ArmSummary:
     """What a report needs of one arm.
 
-    `measures` has each score and cost by seed. `troubles` has the seeds to which each
-    (what, cause) happened, and `logs` what the first of them printed. `files` has the hashes
-    under which its trials found each file that they read."""
+    `figures` has each score and cost by seed, and `measures` each measure over all its episodes.
+    `troubles` has the seeds to which each (what, cause) happened, and `logs` what the first of
+    them printed. `files` has the hashes under which its trials found each file that they read."""
 
     arm: Arm
     done: int = 0
-    measures: dict[str, dict[int, float]] = field(default_factory=dict)
+    figures: dict[str, dict[int, float]] = field(default_factory=dict)
+    measures: dict[str, MeasureTotal] = field(default_factory=dict)
     curve: MeanCurve | None = None
     changes: list[WorldChange] = field(default_factory=list)
     responses: list[ChangeResponse] = field(default_factory=list)
@@ -68,11 +72,11 @@ class ArmSummary:
             if key.startswith("read ") and not state.startswith((MISSING, "names")):
                 self.files.setdefault(inputs.in_words(key), set()).add(state)
 
-    def by_seed(self, measure: str) -> dict[int, float]:
-        return self.measures.get(measure, {})
+    def by_seed(self, figure: str) -> dict[int, float]:
+        return self.figures.get(figure, {})
 
-    def values(self, measure: str) -> np.ndarray:
-        return np.array(list(self.by_seed(measure).values()))
+    def values(self, figure: str) -> np.ndarray:
+        return np.array(list(self.by_seed(figure).values()))
 
     def count(self, trouble: str) -> int:
         return len(
@@ -84,13 +88,33 @@ class ArmSummary:
 class StudySummary:
     """What a report needs of a whole study.
 
-    `random` is the random agent's mean `score` under each condition where that is known."""
+    `random` is the random agent's mean `score` under each condition where that is known.
+    `measure` is the one whose mean is the score, if any."""
 
     results: Results
     score: str
     arms: dict[tuple[str, str], ArmSummary]
     random: dict[str, float]
     trouble: StudyTrouble
+    measure: str | None
+
+    @cached_property
+    def rates(self) -> set[str]:
+        """The measures that were 0 or 1 in every episode."""
+        totals = [pair for arm in self.arms.values() for pair in arm.measures.items()]
+        return {name for name, _ in totals} - {name for name, each in totals if not each.is_rate}
+
+    @property
+    def by_rate(self) -> bool:
+        return self.measure in self.rates
+
+    @property
+    def centre_name(self) -> str:
+        """A rate's interquartile mean would hide the rare failures that it is there to count."""
+        return "mean" if self.by_rate else "interquartile mean"
+
+    def centre(self, agent: str, condition: str) -> Estimate:
+        return (share_estimate if self.by_rate else iqm_estimate)(self.scores(agent, condition))
 
     @property
     def agents(self) -> list[str]:
@@ -102,6 +126,8 @@ class StudySummary:
 
     @property
     def score_name(self) -> str:
+        if self.measure:
+            return f"{self.measure} rate" if self.by_rate else f"mean {self.measure}"
         name = self.score.replace("_", " ")
         return name if self.score.endswith("return") else f"{name} payoff"
 
@@ -122,27 +148,39 @@ class StudySummary:
 
 
 def summarise(results: Results, score: str) -> StudySummary:
+    measure = _measure_meant(score, results.manifest.measures)
+    score = mean_of(measure) if measure else score
     arms, random, trouble = {}, {}, StudyTrouble()
     for condition in results.conditions:
-        levels = random_levels(results.random_trials(condition))
-        at_random = [trial.scores()[score] for trial in results.random_trials(condition)]
+        levels = random_levels(t.scored_by(measure) for t in results.random_trials(condition))
+        at_random = [t.scores().get(score, math.nan) for t in results.random_trials(condition)]
         if at_random and math.isfinite(level := float(np.mean(at_random))):
             random[condition] = level
         for agent in results.agents:
-            arms[agent, condition] = _summarise_arm(results, agent, condition, levels, trouble)
-    in_order = {(arm.agent, arm.condition): None for arm in results.manifest.arms}
-    return StudySummary(results, score, {key: arms[key] for key in in_order}, random, trouble)
+            arm = results.arm(agent, condition)
+            arms[agent, condition] = _summarise_arm(results, arm, measure, levels, trouble)
+    in_order = {(a.agent, a.condition): arms[a.agent, a.condition] for a in results.manifest.arms}
+    return StudySummary(results, score, in_order, random, trouble, measure)
+
+
+def _measure_meant(score: str, measures: list[str]) -> str | None:
+    """A measure goes by its own name, or by its column's. One of SCORES gives None."""
+    known = {mean_of(name): name for name in measures} | {name: name for name in measures}
+    if score not in (*SCORES, *known):
+        hint = suggestion(score, [*measures, *SCORES], "The scores are")
+        raise InputError(f'there is no score "{score}". {hint}')
+    return known.get(score)
 
 
 def _summarise_arm(
-    results: Results, agent: str, condition: str, levels: dict[str, float], total: StudyTrouble
+    results: Results, arm: Arm, measure: str | None, levels: dict[str, float], total: StudyTrouble
 ) -> ArmSummary:
-    summary = ArmSummary(results.arm(agent, condition))
+    summary = ArmSummary(arm)
     smoothed = []
-    for trial in results.trials(agent, condition, failed_too=True):
+    for trial in results.trials(arm.agent, arm.condition, failed_too=True):
         total.add(trial)
         summary.add_inputs(trial)
-        for trouble in dict.fromkeys(_troubles(trial)):
+        for trouble in dict.fromkeys(_troubles(trial, measure)):
             summary.troubles.setdefault(trouble, []).append(trial.seed)
             summary.logs.setdefault(trouble[1], trial.outcome.log)
         if trial.outcome.failed:
@@ -150,21 +188,27 @@ def _summarise_arm(
         summary.done += 1
         for name, value in (trial.scores() | _tallies(trial)).items():
             if math.isfinite(value):
-                summary.measures.setdefault(name, {})[trial.seed] = value
-        smoothed.append(running_mean(trial.returns, _SMOOTHING))
-        summary.changes += changes_of(trial)
-        summary.responses += responses(trial, levels)
+                summary.figures.setdefault(name, {})[trial.seed] = value
+        for name, values in trial.measures.items():
+            for value in values.tolist():
+                summary.measures.setdefault(name, MeasureTotal()).add(value)
+        judged = trial.scored_by(measure)
+        smoothed.append(running_mean(judged.returns, _SMOOTHING))
+        summary.changes += changes_of(judged)
+        summary.responses += responses(judged, levels)
     summary.curve = _curve(smoothed)
     return summary
 
 
-def _troubles(trial: TrialResult) -> list[tuple[str, str]]:
+def _troubles(trial: TrialResult, measure: str | None) -> list[tuple[str, str]]:
     outcome = trial.outcome
     if outcome.error is not None:
         return [("failed", outcome.error)]
     found = [(e.kind, e.text) for e in outcome.events if e.kind in _TROUBLING_EVENTS]
     counts = outcome.trouble
     found += [(what, cause) for name, what, cause in _TROUBLES if getattr(counts, name)]
+    if measure and len(trial.measures.get(measure, ())) < trial.returns.size:
+        found.append((f"episodes with no {measure}", "they are in no score or curve"))
     if outcome.unrepeatable:
         found.append(("cannot be repeated", outcome.unrepeatable))
     if not outcome.held_rate:

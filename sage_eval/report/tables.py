@@ -16,7 +16,10 @@ from sage_eval.statistics import (
     mean_estimate,
     paired_difference,
     probability_of_improvement,
+    share_difference,
+    share_estimate,
 )
+from sage_eval.study.results import mean_of
 
 _ALL_PAIRS_UP_TO = 5
 
@@ -25,8 +28,21 @@ def scores(study: StudySummary) -> Table:
     rows: list[list[Cell]] = []
     for condition, agent in itertools.product(study.conditions, study.agents):
         values = study.scores(agent, condition)
-        rows.append([condition, agent, values.size, iqm_estimate(values), mean_estimate(values)])
-    return Table(["condition", "agent", "seeds", "interquartile mean", "mean"], rows)
+        mean = [] if study.by_rate else [mean_estimate(values)]
+        rows.append([condition, agent, values.size, study.centre(agent, condition), *mean])
+    return Table(["condition", "agent", "seeds", *dict.fromkeys([study.centre_name, "mean"])], rows)
+
+
+def measures(study: StudySummary) -> Table:
+    rows: list[list[Cell]] = []
+    names = study.results.manifest.measures
+    for name, condition, agent in itertools.product(names, study.conditions, study.agents):
+        arm, is_rate = study.arms[agent, condition], name in study.rates
+        if total := arm.measures.get(name):
+            by_seed = (share_estimate if is_rate else mean_estimate)(arm.values(mean_of(name)))
+            episodes = str(total.mean()) if is_rate else f"{total.episodes:,}"
+            rows.append([name, condition, agent, by_seed, episodes])
+    return Table(["measure", "condition", "agent", "mean over seeds", "episodes"], rows)
 
 
 def aggregates(study: StudySummary) -> Table:
@@ -43,8 +59,14 @@ def aggregates(study: StudySummary) -> Table:
             continue
         for agent in study.agents:
             columns = [rescale(_by_seed(study, agent, each)) for each, rescale in shared.items()]
-            rows.append([name, agent, len(shared), iqm_estimate(np.column_stack(columns))])
-    return Table(["scale", "agent", "conditions", "interquartile mean"], rows)
+            table = np.column_stack(columns)
+            if study.by_rate:
+                by_seed = np.nanmean(table[~np.isnan(table).all(axis=1)], axis=1)
+                centre = (share_estimate if name == study.score_name else mean_estimate)(by_seed)
+            else:
+                centre = iqm_estimate(table)
+            rows.append([name, agent, len(shared), centre])
+    return Table(["scale", "agent", "conditions", study.centre_name], rows)
 
 
 def normalised(study: StudySummary) -> Table:
@@ -86,7 +108,7 @@ def agent_differences(study: StudySummary) -> Table:
                 for agent in (first, second)
             )
             chance = probability_of_improvement(ours, theirs)
-            verdict = _verdict(chance, 0.5)
+            verdict = _verdict(study, chance, 0.5)
             rows.append([first, second, "(all conditions)", None, None, chance, verdict])
     return Table(["agent", "against", "condition", *_COMPARED], rows)
 
@@ -140,14 +162,17 @@ def _compared(study: StudySummary, first: ArmSummary, second: ArmSummary) -> lis
     ours, theirs = first.by_seed(study.score), second.by_seed(study.score)
     seeds = [seed for seed in ours if seed in theirs]
     pair = [np.array([side[seed] for seed in seeds]) for side in (ours, theirs)]
-    difference = paired_difference(*pair)
+    difference = (share_difference if study.by_rate else paired_difference)(*pair)
     same = seeds and np.array_equal(pair[0], pair[1])
     chance = probability_of_improvement(pair[0], pair[1])
-    return [len(seeds), difference, chance, "identical" if same else _verdict(difference, 0)]
+    verdict = "identical" if same else _verdict(study, difference, 0)
+    return [len(seeds), difference, chance, verdict]
 
 
-def _verdict(estimate: Estimate, neutral: float) -> str:
-    return {1: "better", -1: "worse", 0: "undecided"}[estimate.side(neutral)]
+def _verdict(study: StudySummary, estimate: Estimate, neutral: float) -> str:
+    """More of a measure need not be better: it may be a cost."""
+    above, below = ("higher", "lower") if study.measure else ("better", "worse")
+    return {1: above, -1: below, 0: "undecided"}[estimate.side(neutral)]
 
 
 def _scales(study: StudySummary) -> dict[str, dict[str, Scale | None]]:
@@ -162,12 +187,13 @@ def _scales(study: StudySummary) -> dict[str, dict[str, Scale | None]]:
     ways: dict[str, Callable[[str], Scale | None]] = {}
     if study.has_one_task:
         ways[study.score_name] = lambda each: Scale(0, 1)
-    if manifest.human and study.score.endswith("return"):
+    ends = "lowest {} 0, highest 1" if study.measure else "worst {} 0, best 1"
+    if manifest.human and not study.measure and study.score.endswith("return"):
         ways["random 0, human 1"] = human
     if len(manifest.baselines) > 1:
-        ways["worst baseline 0, best 1"] = among(manifest.baselines)
+        ways[ends.format("baseline")] = among(manifest.baselines)
     if len(study.agents) > 1:
-        ways["worst agent 0, best 1"] = among(study.agents)
+        ways[ends.format("agent")] = among(study.agents)
     return {name: {each: way(each) for each in study.conditions} for name, way in ways.items()}
 
 

@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from sage_core.csv_cells import cell
-from sage_core.episode_rows import episode_cells, episode_columns, goal_names
+from sage_core.episode_rows import episode_cells, episode_columns
 from sage_core.journal import EpisodeEnd
 from sage_core.trouble import Trouble
 from sage_eval.batch.job import fingerprint
 from sage_eval.files import replacing, writing
 from sage_eval.study.manifest import Manifest
-from sage_eval.study.results import SCORES, Results, TrialResult
+from sage_eval.study.results import SCORES, Results, TrialResult, mean_of
 from sage_eval.study.troubles import StudyTrouble, is_unscored, trouble_in_words
 
 RESULTS_FILE = "results.csv"
 _KEYS = ("agent", "condition", "seed")
-_MEASURES = ("status", *SCORES, "episodes", "ticks", "decisions", "energy", "held_rate", "error")
+_FIGURES = ("status", *SCORES, "episodes", "ticks", "decisions", "energy", "held_rate", "error")
 _COUNTS = tuple(name for name in Trouble.__struct_fields__ if name != "actions")
 _MARKS = ("fingerprint", "trouble", *_COUNTS, "unrepeatable")
 _EPISODE_COLUMNS = (
@@ -29,7 +29,7 @@ _EPISODE_COLUMNS = (
 _EVENT_COLUMNS = ("episode", "tick", "time", "kind", "text", "seat")
 _COST_COLUMNS = ("cpu_seconds", "wall_seconds", "peak_memory_mb", "host")
 _DETAILS = ("episodes.csv", "events.csv", "costs.csv")
-FIXED_COLUMNS = (*_KEYS, *_MEASURES, *_MARKS)
+FIXED_COLUMNS = (*_KEYS, *_FIGURES, *_MARKS)
 CSV_FILES = (RESULTS_FILE, *_DETAILS)
 
 
@@ -39,23 +39,26 @@ class ResultRows:
     def __init__(self, file: TextIO, manifest: Manifest) -> None:
         self._file, self._writer = file, csv.writer(file, lineterminator="\n")
         self._swept = list(dict.fromkeys(name for arm in manifest.arms for name in arm.swept))
-        self._writer.writerow(map(cell, [*_KEYS, *self._swept, *_MEASURES, *_MARKS]))
+        self._means = [mean_of(name) for name in manifest.measures]
+        self._writer.writerow(map(cell, [*_KEYS, *self._swept, *_FIGURES, *_MARKS, *self._means]))
 
     def add(self, trial: TrialResult) -> None:
         arm, outcome, trouble = trial.arm, trial.outcome, trial.outcome.trouble
         totals = [trial.total(key) for key in ("ticks", "decisions", "energy")]
         counts = [trial.returns.size, *(int(n) if n.is_integer() else n for n in totals)]
+        scores = trial.scores()
         row = [
             *(arm.agent, arm.condition, trial.seed),
             *(arm.swept.get(name) for name in self._swept),
             "failed" if outcome.failed else "ok",
-            *trial.scores().values(),
+            *(scores[name] for name in SCORES),
             *([None] * 5 if outcome.failed else [*counts, outcome.held_rate]),
             outcome.error,
             fingerprint(arm.family, trial.seed),
             trouble_in_words(trouble, is_unscored(trial)),
             *(getattr(trouble, name) for name in _COUNTS),
             outcome.unrepeatable,
+            *map(scores.get, self._means),
         ]
         self._writer.writerow(_cells(row))
 
@@ -81,8 +84,8 @@ def growing_results(results: Results) -> Iterator[ResultRows]:
 
 def write_csv_files(results: Results) -> StudyTrouble:
     """Write all of them in the study's order, each whole or not at all. Gives their trouble."""
-    goals = (goal for arm in results.manifest.arms for goal in goal_names(arm.parsed_setup))
-    by_episode, trouble = episode_columns(_EPISODE_COLUMNS, dict.fromkeys(goals)), StudyTrouble()
+    setups = [arm.parsed_setup for arm in results.manifest.arms]
+    by_episode, trouble = episode_columns(_EPISODE_COLUMNS, setups), StudyTrouble()
     with ExitStack() as stack:
         drafts = [stack.enter_context(replacing(results.folder / name)) for name in CSV_FILES]
         files = [stack.enter_context(_open(draft)) for draft in drafts]

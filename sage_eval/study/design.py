@@ -18,6 +18,7 @@ from sage_eval.study.agent_check import temporary_imports
 from sage_eval.study.arms import ArmBuilder, Choice, may_change
 from sage_eval.study.csv_files import FIXED_COLUMNS
 from sage_eval.study.manifest import Arm, Manifest, RandomTrials, current_versions
+from sage_eval.study.results import mean_of
 from sage_eval.study.schema import Condition, Setting, Study, StudyAgent
 from sage_eval.study.sweeps import MAX_VARIANTS, Variant, find_sweeps, labelled, variants
 
@@ -155,6 +156,9 @@ def _assemble(
         versions=current_versions(),
         arms=tuple(sorted(arms, key=lambda arm: order[arm.agent])),
     )
+    for measure in manifest.measures:
+        if any(mean_of(measure) in arm.swept for arm in arms):
+            raise ConfigError(f'a sweep is called "{mean_of(measure)}", as a measure\'s column is')
     return Design(manifest, jobs)
 
 

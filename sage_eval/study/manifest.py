@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from sage_core.episode_rows import measure_names
 from sage_core.setup import Setup
 from sage_eval.files import read_json, write_json
 
@@ -42,7 +43,7 @@ class RandomTrials(Struct, frozen=True):
     seeds: tuple[int, ...]
 
 
-class Manifest(Struct, frozen=True, kw_only=True):
+class Manifest(Struct, frozen=True, kw_only=True, dict=True):
     """A study with its sweeps expanded and its tasks resolved.
 
     `floors` and `human` are by condition, and `baselines` are names of agents."""
@@ -57,6 +58,11 @@ class Manifest(Struct, frozen=True, kw_only=True):
     floors: dict[str, RandomTrials]
     versions: dict[str, str]
     arms: tuple[Arm, ...]
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """The names of those that any arm has."""
+        return measure_names(arm.parsed_setup for arm in self.arms)
 
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, self)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -57,16 +57,33 @@ class TrialResult:
         """The sum of such a field over all that was played."""
         return float(self._by_episode(self.outcome, field).sum())
 
+    @cached_property
+    def measures(self) -> dict[str, np.ndarray]:
+        """The values of each measure, in the episodes that have it."""
+        found: dict[str, list[float]] = {}
+        for end in self._counted.episodes:
+            for name, value in end.measures.items() if end.agent == self.arm.seats[0] else ():
+                found.setdefault(name, []).append(value)
+        return {name: np.array(values) for name, values in found.items()}
+
+    def scored_by(self, measure: str | None) -> "TrialResult":
+        """The same trial, whose `returns` are that measure's values."""
+        return replace(self, outcome=self.outcome.scored_by(measure)) if measure else self
+
     def scores(self) -> dict[str, float]:
-        """Each of SCORES, or NaN where there is none. The final return is the last tenth's."""
+        """Each of SCORES, or NaN where there is none, and `mean_NAME` for each of its measures.
+
+        The final return is the last tenth's.
+        """
         returns, first_seat = self.returns, self.arm.seats[0]
         tested = [end.phase == "test" for end in self._counted.episodes if end.agent == first_seat]
         paid = [each for name, each in self.outcome.payoffs.items() if name in self.arm.seats]
-        return {
+        scores = {
             "mean_return": _mean(returns),
             "final_return": _mean(returns[-math.ceil(returns.size / 10) :]),
             "test_return": _mean(returns[np.array(tested, dtype=bool)]),
         } | {name: _mean([getattr(p, name) for p in paid]) for name in Payoffs.__struct_fields__}
+        return scores | {mean_of(name): _mean(values) for name, values in self.measures.items()}
 
     @cached_property
     def _counted(self) -> Outcome:
@@ -141,6 +158,11 @@ class Results:
                 outcome = self._store.get(fingerprint(floor.family, seed))
                 if outcome and outcome.counted().episodes:
                     yield TrialResult(arm, seed, outcome)
+
+
+def mean_of(measure: str) -> str:
+    """The name of a measure's score, and of its column in results.csv."""
+    return f"mean_{measure}"
 
 
 def trial_name(arm: Arm, seed: int) -> str:

@@ -10,6 +10,7 @@ from sage_core.schema.experiment import Agent, Clock, Phases, Schedule, Stop, Ti
 from sage_core.schema.fields import (
     FORMAT_VERSION,
     Count,
+    Name,
     Number,
     PositiveCount,
     Text,
@@ -17,7 +18,7 @@ from sage_core.schema.fields import (
     listed,
 )
 from sage_core.schema.record import Record
-from sage_core.schema.task import Energy
+from sage_core.schema.task import Energy, Measure
 from sage_eval.batch.job import Limits
 from sage_eval.payoffs import DISCOUNT
 
@@ -59,6 +60,7 @@ class Setting(Record):
     others: Agents = ()
     spare_slots: Annotated[Count, Field(le=10_000)] = 0
     energy: Energy | None = None
+    measures: dict[Name, Measure] = {}
     phases: Phases | None = None
     timeout: Timeout | None = None
     clip_actions: bool = False

@@ -12,6 +12,7 @@ from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from model_node.simulation.warnings import all_warnings
 from sage_core.document import Document
+from sage_core.episode_rows import measure_names
 from sage_core.errors import InputError, in_words
 from sage_core.journal import Layout, Line, SeatLayout
 from sage_core.phrases import describe, describe_values
@@ -91,6 +92,7 @@ def _overview(file: str, setup: Setup, layout: Layout, is_experiment: bool) -> s
     lines = [f"{file} is valid.", "", f"Task {task.name}: {size}."]
     lines += [f"  {' '.join(task.description.split())}"] if task.description else []
     lines += [f"  Goals: {in_words(task.goals)}."] if task.goals else []
+    lines += [f"  Measures: {in_words(names)}."] if (names := measure_names([setup])) else []
     if is_experiment:
         stops = [f"{limit:.15g} {unit}" for unit, limit in experiment.stop.limits.items()]
         if experiment.phases and experiment.phases.test_episodes:

@@ -18,6 +18,7 @@ _TO_REPORT = 5.0
 @click.option("--task", metavar="TASK", help="A task or an experiment, in place of the suite's.")
 @click.option("--suite", default="standard", metavar="FILE", help="What to try. Default: standard.")
 @click.option("--only", multiple=True, metavar="NAME", help="One part of the suite. Repeatable.")
+@click.option("--score", metavar="NAME", help="Judge by this measure, and not by the return.")
 @click.option("--budget", type=agent_arguments.DURATION, help="Search for this long, as in 10m.")
 @click.option("--ticks", type=click.IntRange(100), help="How long the agent has to learn a trial.")
 @click.option("--trials", type=click.IntRange(1, 10_000), help="The most trials of a dimension.")
@@ -40,6 +41,7 @@ def command(
     task: str | None,
     suite: str,
     only: tuple[str, ...],
+    score: str | None,
     budget: float | None,
     ticks: int | None,
     trials: int | None,
@@ -72,12 +74,15 @@ def command(
     agents = agent_arguments.read_agents(uses)
     earlier = [(folder, Profile.read(folder)) for folder in beside]
     if agents:
-        conditions = Conditions(suite, Choices(task, ticks, only, files))
+        measure = None if score == "return" else score
+        conditions = Conditions(suite, Choices(task, ticks, only, files, measure))
         counts = TrialCounts.of(conditions.suite, trials, budget is not None, seed)
         profiler = Profiler(conditions, agents, counts)
     profile = profiler.profile if agents else earlier.pop(0)[1]
+    if score not in (None, profile.terms.score):
+        raise InputError(f"{beside[0]}: that profile is by {profile.terms.score}, not by {score}")
     names = [agent.name for agent in profile.agents]
-    ending = [profile.terms.task] if agents else [profile.terms.task, "compared"]
+    ending = filter(None, [profile.terms.task, profile.terms.measure, "" if agents else "compared"])
     out = out or Path("profiles", agent_arguments.folder_name(*names, *ending))
     if agents:
         _keep_apart(out, [*beside, *filter(None, [baseline])])

@@ -15,10 +15,10 @@ from sage_sim import options
 @click.argument("folder", type=options.PATH)
 @click.option(
     "--score",
-    type=click.Choice(SCORES),
+    metavar="NAME",
     default=SCORES[0],
     show_default=True,
-    help="What to compare trials by.",
+    help=f"What to compare trials by: a measure, or {', '.join(SCORES)}.",
 )
 @options.json_option
 def command(folder: Path, score: str, as_json: bool) -> None:

@@ -41,6 +41,7 @@ def status(state: RunState) -> dict[str, Any]:
             "clock": header and header.clock,
             "folder": header and header.folder,
             "stop": header.stop if header else {},
+            "measures": state.scores.measures.means(),
             "trouble": state.trouble,
             "reason": state.summary.reason if state.summary else "",
         }

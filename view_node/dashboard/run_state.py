@@ -132,13 +132,14 @@ class RunState(RunProgress):
         return self.reader.described() | {"graph": graph}
 
     def score_figures(self) -> dict[str, Any]:
-        """Each agent's mean return, lately and over the run, and the trouble beside them."""
+        """Each agent's mean return, lately and over the run, with the measures and the trouble."""
         agents = [
             {"agent": agent, "recent_mean": curve.recent_mean, "recent": len(curve.recent)}
             | {"mean": curve.mean, "episodes": curve.count}
             for agent, curve in self.scores.curves.items()
         ]
-        return {"agents": agents, "trouble": self.trouble.phrases()}
+        measures = self.scores.measures.means()
+        return {"agents": agents, "measures": measures, "trouble": self.trouble.phrases()}
 
 
 def _plotted(agent: str, curve: ReturnCurve) -> dict[str, Any]:

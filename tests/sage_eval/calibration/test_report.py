@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
+from sage_core.measure_totals import rate_interval
 from sage_eval.statistics import (
     Estimate,
     iqm,
@@ -13,6 +14,8 @@ from sage_eval.statistics import (
     median_wait,
     paired_difference,
     probability_of_improvement,
+    share_difference,
+    share_estimate,
 )
 
 SHAPES = {"normal": lambda z: z, "skewed": np.exp, "capped": lambda z: np.minimum(z, 0.5)}
@@ -99,3 +102,20 @@ def test_the_limits_of_the_mean_that_the_manual_states(rates, random, shape, see
         values, truth = (drawn > norm.ppf(0.4)) + 0.02 * drawn, 0.6
     held = [mean_estimate(each).holds(truth) for each in values]
     rates.at_least(f"mean covers, {shape}, {seeds} seeds", held, least)
+
+
+@pytest.mark.parametrize("episodes", [5, 100])
+@pytest.mark.parametrize("rate", [0.5, 0.9, 0.998])
+def test_a_rate_over_episodes(rates, random, episodes, rate):
+    ends = (rate_interval(count, episodes) for count in random.binomial(episodes, rate, 1000))
+    rates.covers("rate", [Estimate(rate, *each, episodes) for each in ends], rate)
+
+
+@pytest.mark.parametrize("seeds", [5, 10])
+@pytest.mark.parametrize("rate", [0.5, 0.9])
+@pytest.mark.parametrize("likeness", [0.01, 5, 1e6], ids=["all or nothing", "unlike", "alike"])
+def test_a_rate_over_seeds_and_the_difference_of_two(rates, random, seeds, rate, likeness):
+    chances = random.beta(likeness * rate, likeness * (1 - rate), (500, 2, seeds))
+    studies = random.binomial(20, chances) / 20
+    rates.covers("mean rate", [share_estimate(first) for first, _ in studies], rate)
+    rates.covers("difference", [share_difference(*pair) for pair in studies], 0)

@@ -61,3 +61,19 @@ def test_hundreds_of_marks_and_the_place_are_kept_through_a_reload(run, launch, 
     page.reload()
     expect(page.locator("#moment")).to_have_text(moment)
     expect(page.get_by_role("slider", name="Place in")).to_have_value("700")
+
+
+def test_each_measure_has_a_tile_that_follows_the_replay(run, launch, visit):
+    experiment = """
+        task: cartpole
+        clock: lockstep
+        stop: {episodes: 8}
+        measures: {success: {last: episode % 4 > 0}, twice: {last: 2 * episode}}
+    """
+    page, _ = replayed(run, launch, visit, experiment)
+    tiles = page.locator("#measures .tile")
+    expect(tiles).to_have_count(0)
+    page.get_by_role("slider", name="Place in").press("End")
+    expect(tiles).to_have_text(
+        ["success75%6 of 8 episodes; 95% interval 35.5% to 95.6%", "twice7mean of 8 episodes"]
+    )

@@ -8,6 +8,7 @@ import { showGauges } from "./gauges.js";
 import { showGraph } from "./graph.js";
 import { showHealth } from "./health.js";
 import { Learning } from "./learning.js";
+import { showMeasures } from "./measures.js";
 import { kept } from "./memory.js";
 import { Replay } from "./replay.js";
 import { SceneCanvas } from "./scene.js";
@@ -67,8 +68,9 @@ const sections = {
     showMoment();
   },
 
-  scores({ agents, trouble }) {
+  scores({ agents, measures, trouble }) {
     known.scores = agents;
+    showMeasures(measures);
     showTrouble(trouble);
     showLevel();
   },
