@@ -94,9 +94,12 @@ def draw_case(random):
 
 def can_zero_a_divisor(schedule):
     """A schedule that breaks the laws by itself rightly fails its run, so none is drawn."""
-    unlocks = any(isinstance(entry.get("unlock"), dict) for entry in schedule)
+    unlocked = {name for e in schedule if isinstance(e.get("unlock"), dict) for name in e["unlock"]}
     noises = [entry["noise"] for entry in schedule if "noise" in entry]
-    return unlocks and any(n["kind"] == "dropout" and n["channel"] == "action" for n in noises)
+    drops = any(noise["kind"] == "dropout" and noise["channel"] == "action" for noise in noises)
+    # A parameter that has been made a state is unlocked with a default of 0.
+    redefined = any(unlocked & entry.get("define", {}).keys() for entry in schedule)
+    return bool(unlocked) and (drops or redefined)
 
 
 @cache
