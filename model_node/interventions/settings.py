@@ -151,6 +151,9 @@ class SetValues(Intervention):
         }
         later = world.changes[world.changes.index(self) + 1 :] if self in world.changes else []
         taken = {name for other in later if isinstance(other, SetValues) for name in other._now}
+        if self not in world.changes and world.laws.corrected:
+            # It was a set of states, and could not be undone if one has since become a parameter.
+            taken = {name for name in self._now if _is_parameter(world.laws, name)}
         mine = {name: value for name, value in self._now.items() if name not in taken}
         world.pins |= mine
         world.write(mine)
@@ -162,5 +165,8 @@ class SetValues(Intervention):
         return None
 
     def lasts(self, laws: Laws) -> bool:
-        targets = (laws.variables.get(name) for name in self._target)
-        return any(law and law.kind == "parameter" for law in targets)
+        return any(_is_parameter(laws, name) for name in self._target)
+
+
+def _is_parameter(laws: Laws, name: str) -> bool:
+    return name in laws.variables and laws.variables[name].kind == "parameter"

@@ -331,6 +331,17 @@ def test_a_second_unlock_keeps_the_default(tmp_path):
     assert env.state["gravity"] == 9.8
 
 
+def test_the_ramp_of_a_state_leaves_it_alone_once_it_is_a_parameter_again(tmp_path):
+    schedule = """[
+        {until: {tick: 2}, define: {gravity: {next: gravity + 1}}},
+        {at: {tick: 1}, ramp: {ticks: 3}, set: {gravity: 2}}]"""
+    env = sage_sim.make(experiment(tmp_path, "cartpole", schedule))
+    env.reset()
+    for _ in range(5):
+        env.send({"push": 1})
+    assert env.state["gravity"] == 9.8
+
+
 def test_a_set_that_replaces_a_law_holds_when_another_entry_fires(tmp_path):
     schedule = """[
         {name: g, define: {gravity: {next: gravity + 1}}},
