@@ -21,6 +21,7 @@ needs_priority = pytest.mark.skipif(
 )
 
 
+@pytest.mark.heavy
 @needs_priority
 @pytest.mark.parametrize(
     ("clock", "expected"), [("realtime", os.SCHED_FIFO), ("lockstep", os.SCHED_OTHER)]

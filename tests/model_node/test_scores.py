@@ -67,6 +67,7 @@ def test_an_episode_that_would_never_end_gains_nothing_by_it(tmp_path):
     assert rows_of(tmp_path, holding([-1], 3), **keys)[0].score == -10_003
 
 
+@pytest.mark.heavy
 @pytest.mark.filterwarnings("ignore:an action was refused")
 @pytest.mark.parametrize(("clip", "score", "refused"), [(False, 0, 10), (True, 20, 0)])
 def test_an_action_out_of_range_is_counted_or_clipped_on_request(tmp_path, clip, score, refused):

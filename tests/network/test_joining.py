@@ -79,6 +79,7 @@ def test_a_learner_with_no_name_is_never_given_a_teachers_seat(serve):
     assert second.expect("refused")["code"] == "seat taken"
 
 
+@pytest.mark.heavy
 def test_a_long_pause_is_no_disconnection_and_loses_no_reward(serve, later):
     """Thousands of streamed observations pile up, for longer than a dead link is given."""
     world = serve("""

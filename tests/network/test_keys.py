@@ -82,6 +82,7 @@ def test_connect_gives_up_when_nothing_listens():
             agent_sdk.connect(f"tcp://127.0.0.1:{held.getsockname()[1]}", timeout=0.2)
 
 
+@pytest.mark.heavy
 def test_one_port_is_open_and_an_agents_key_does_not_open_the_control_plane(live):
     experiment = "task: cartpole\nagents: [{name: a, external: true}, {name: b, use: random}]"
     run = live(experiment, "--listen", "tcp://0.0.0.0:0")

@@ -24,6 +24,7 @@ COUNTER = """
 """
 
 
+@pytest.mark.heavy
 def test_a_plain_node_plays_injects_and_follows_the_clock(live, probe, name, tmp_path):
     from rclpy.parameter import Parameter
     from ros2.probe import LATCHED, Player, by_name, seconds

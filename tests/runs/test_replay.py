@@ -243,6 +243,7 @@ def test_a_complete_runs_recording_does_not_verify_once_it_is_cut(recorded, tmp_
     assert ("shorter than its summary says" if kept > 0 else "end of its file") in done.stderr
 
 
+@pytest.mark.heavy
 def test_a_task_that_has_changed_is_neither_exported_in_silence_nor_forked(tmp_path):
     source = """
         class Steady:

@@ -174,6 +174,7 @@ def test_a_program_is_an_agent_and_its_children_end_with_the_run(tmp_path):
     assert not (tmp_path / "oops").exists()
 
 
+@pytest.mark.heavy
 def test_the_run_ends_when_its_agent_returns(tmp_path):
     agent = """
         def train(env, steps, label):

@@ -276,6 +276,7 @@ def test_no_mean_mixes_two_versions_of_a_file(tmp_path):
     assert returns(tmp_path / "out") == ["2.0", "2.0"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("uses", ["'reward': W", "'reward': 'n', 'engine': Paying()"])
 def test_a_python_tasks_own_data_is_an_input(tmp_path, uses):
     task = f"""

@@ -151,6 +151,7 @@ def test_payoffs_and_costs_are_reported(report):
     assert cost["CPU a trial, s"] > 0
 
 
+@pytest.mark.heavy
 def test_the_page_stands_alone_and_keeps_markup_as_text(report, out):
     page = Page(report.write().read_text())
     images = [attributes for tag, attributes in page.tags if tag == "img"]
@@ -173,6 +174,7 @@ def test_an_intervention_is_marked_at_its_episode(report):
     ]
 
 
+@pytest.mark.heavy
 def test_failed_trials_are_counted_even_if_there_is_nothing_else(tmp_path):
     text = "task: cartpole\nstop: {episodes: 1}\nseeds: 2\nagents: ['agents.py:broken']"
     run_study(write_study(tmp_path, text, AGENTS), tmp_path / "out", workers=1)

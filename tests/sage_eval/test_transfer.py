@@ -44,6 +44,7 @@ def transfer(folder, other, *flags):
     return json.loads(done.stdout)
 
 
+@pytest.mark.heavy
 def test_a_like_task_transfers_and_is_not_forgotten(tmp_path):
     found = transfer(tmp_path, "worth_nothing: 1", "--seeds", 3)
     # It is spared 10 episodes at 3 below its best, of 40; and its margin over random is about 2.

@@ -60,6 +60,7 @@ COUNTDOWN = {
 }
 
 
+@pytest.mark.heavy
 def test_a_fault_names_its_variable_world_tick_and_episode(target, experiment):
     envs = sage_sim.make_vec(experiment(COUNTDOWN), 3, target=target, start=[9, 9, 4])
     envs.reset()

@@ -116,6 +116,7 @@ def test_numba_worlds_equal_single_ones(seed, experiment, twins):
     check(seed, "numba", experiment, twins)
 
 
+@pytest.mark.heavy
 def test_every_kind_of_stage_works_beside_the_others(target, experiment, twins):
     def on(channel, name, **keys):
         return {"channel": channel, "variables": [name], **keys}

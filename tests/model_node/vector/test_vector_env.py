@@ -21,6 +21,7 @@ MASK = np.arange(N) % 3 == 1
 every_target = pytest.mark.parametrize("any_target", ["auto", "numpy", "sync"])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("mode", ["NextStep", AutoresetMode.SAME_STEP])
 def test_cartpoles_with_their_own_parameters_equal_single_ones(target, mode, twins):
     per_world = {"gravity": np.linspace(1, 25, N).tolist()}

@@ -2,6 +2,7 @@ import json
 import shutil
 from contextlib import closing
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import PATIENCE, sage
 
@@ -9,6 +10,7 @@ from sage_eval.anytime.person import HumanSession, open_site
 from sage_eval.anytime.session import AnytimeResult, AnytimeSession
 
 
+@pytest.mark.heavy
 def test_a_person_takes_the_test_in_a_browser():
     result, now, complaints = AnytimeResult(subject="person", seed=5, privileged=False), [0.0], []
     human = HumanSession(
@@ -46,6 +48,7 @@ def test_a_person_takes_the_test_in_a_browser():
     assert not complaints
 
 
+@pytest.mark.heavy
 def test_a_person_who_never_starts_is_undecided(tmp_path):
     done = sage("anytime", "person", "--budget", "2s", "--out", tmp_path / "out")
     assert done.returncode == 0, done.stderr

@@ -33,6 +33,7 @@ def test_the_oracle_beats_q_learning_which_beats_random():
     assert "(privileged)" in oracle.in_words()
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(("think", "interactions"), [(0, 100), (0.25, 33), (1, 9)])
 def test_random_stays_at_zero_whatever_its_speed(think, interactions):
     results = [take_test("random", 4, seed, think) for seed in range(10)]
@@ -76,6 +77,7 @@ def test_stopping_while_ahead_earns_nothing(tmp_path):
     assert np.mean([played.score for played in marks]) < 0.05
 
 
+@pytest.mark.heavy
 def test_a_crash_ends_one_exercise_and_a_hang_keeps_to_the_budget(tmp_path):
     agent = """
         import time

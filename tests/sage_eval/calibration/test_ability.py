@@ -7,6 +7,8 @@ from sage_eval.adjusted_score import adjusted, adjusted_estimate
 from sage_eval.item_response.model import fit_by_seed
 from sage_eval.statistics import share_estimate, unpaired_difference
 
+pytestmark = pytest.mark.heavy
+
 
 def study(random, logits, seeds, correlation):
     """An agent's trials on one seed share their luck."""
@@ -16,7 +18,6 @@ def study(random, logits, seeds, correlation):
     return (norm.cdf(luck) < expit(logits)[:, :, None]) * 1.0
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize(("agents", "seeds", "correlation"), [(3, 5, 0), (5, 10, 0), (5, 10, 0.7)])
 def test_the_fit(rates, random, agents, seeds, correlation):
     held, fits = {}, []

@@ -8,6 +8,8 @@ from sage_eval.anytime.program import ProgramSubject
 from sage_eval.anytime.session import AnytimeResult, AnytimeSession, ExerciseResult
 from sage_eval.statistics import mean_estimate
 
+pytestmark = pytest.mark.heavy
+
 QUITTER = """
     calls = []
     def play(env, how):
@@ -49,7 +51,6 @@ def test_stopping_the_test_at_its_best_moment_does_not_beat_chance(rates, random
 @pytest.mark.parametrize(
     "how", ["returns when the counted part is ahead", "crashes when ahead", "crashes when behind"]
 )
-@pytest.mark.heavy
 def test_a_random_agent_gains_nothing_by_leaving(rates, tmp_path, how):
     use = f"{write(tmp_path / 'quitter.py', QUITTER)}:play"
     subject = ProgramSubject(Agent(use=use, think=0, params={"how": how}))

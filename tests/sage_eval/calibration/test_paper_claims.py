@@ -12,6 +12,8 @@ from sage_eval.paper_values.lambda_class import rank_correlation
 from sage_eval.properties import AgentProperties
 from sage_eval.statistics import mean_estimate, ratio_terms, unpaired_difference
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.mark.parametrize("episodes", [10, 1000])
 def test_balance(rates, random, episodes):

@@ -12,6 +12,8 @@ from sage_eval.profile.record import AgentRecord, DoseTrials, Reference, Respons
 from sage_eval.profile.search import next_rung
 from sage_eval.profile.sentences import soonest
 
+pytestmark = pytest.mark.heavy
+
 RUNGS = 25
 # From the rungs past the true point, to a trial's share of the margin.
 AGENTS = {
@@ -59,9 +61,7 @@ def changed(early, late):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-@pytest.mark.parametrize(
-    ("trials", "runs"), [(12, 100), (48, 100), pytest.param(300, 40, marks=pytest.mark.heavy)]
-)
+@pytest.mark.parametrize(("trials", "runs"), [(12, 100), (48, 100), (300, 40)])
 def test_the_breaking_point(rates, random, name, trials, runs):
     points = random.uniform(3, RUNGS - 4, runs)
     found = [profile(random, AGENTS[name], [at], trials).limits["0"].bracket for at in points]
@@ -71,7 +71,6 @@ def test_the_breaking_point(rates, random, name, trials, runs):
         assert np.median([each.width for each in found]) <= (10 if "gently" in name else 4)
 
 
-@pytest.mark.heavy
 def test_the_gate_over_a_whole_suite_and_the_claim_of_what_breaks_soonest(rates, random):
     """Thirteen dimensions that all break at one point, so that none is soonest."""
     for name in ("slope", "all or nothing"):

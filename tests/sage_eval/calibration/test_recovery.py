@@ -5,6 +5,8 @@ from scipy.signal import lfilter
 from sage_eval.adaptation import adaptation
 from sage_eval.statistics import mean_estimate
 
+pytestmark = pytest.mark.heavy
+
 
 def measured(random, before, phase, runs=300, memory=0.0):
     """Level 1 and then `phase`, with deviation 0.3. Neighbours correlate by `memory`."""

@@ -18,6 +18,8 @@ from sage_eval.statistics import (
     share_estimate,
 )
 
+pytestmark = pytest.mark.heavy
+
 SHAPES = {"normal": lambda z: z, "skewed": np.exp, "capped": lambda z: np.minimum(z, 0.5)}
 SEEDS = (3, 10)
 

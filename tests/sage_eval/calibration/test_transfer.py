@@ -6,6 +6,8 @@ import pytest
 from sage_eval.transfer.course import TaskSequence, orders
 from sage_eval.transfer.measures import TransferMeasures, overall
 
+pytestmark = pytest.mark.heavy
+
 EPISODES = 20
 
 

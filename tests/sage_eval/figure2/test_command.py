@@ -29,6 +29,7 @@ def short_studies(tmp_path):
     return folder
 
 
+@pytest.mark.heavy
 def test_every_study_file_is_valid_and_judged():
     pytest.importorskip("ona")
     assert {path.stem for path in STUDIES.iterdir()} == set(JUDGES)

@@ -30,6 +30,7 @@ def test_random_hunters_take_the_thesiss_time_and_learners_less():
     assert fmean(lengths[150:]) < 50
 
 
+@pytest.mark.heavy
 def test_in_lambda_random_is_zero_the_oracle_best_and_q_learning_between():
     found = rows("lambda")
     claims = ("random", "Q-learning less random", "oracle less the next best")

@@ -11,6 +11,8 @@ from support import COMMAND, PATIENCE, episodes, eventually, sage, write
 from model_node.loading.experiments import load
 from sage_eval.profile.record import Profile
 
+pytestmark = pytest.mark.heavy
+
 # Under noise of this many percent, the signal's sign is read rightly three times in four.
 HALVING_NOISE = 100 / NormalDist().inv_cdf(0.75)
 
@@ -55,7 +57,6 @@ def test_the_page_opens_with_the_sentences_and_the_picture(first, shared_bench):
     assert (shared_bench / "first" / "profile.png").read_bytes().startswith(b"\x89PNG")
 
 
-@pytest.mark.heavy
 def test_a_point_s_command_repeats_its_trial(first, shared_bench):
     noise = first[0]["agents"]["echo"]["dimensions"]["noise"]
     file = shlex.split(noise["command"])[2]
@@ -68,7 +69,6 @@ def test_a_point_s_command_repeats_its_trial(first, shared_bench):
 
 
 @pytest.mark.parametrize("task", ["signal.yaml", "lab/switching.yaml"])
-@pytest.mark.heavy
 def test_a_point_s_command_finds_tasks_that_were_named_by_path(bench, task):
     write(
         bench / "lab" / "switching.yaml",
@@ -89,7 +89,6 @@ def test_it_resumes_and_passes_its_own_baseline(first, shared_bench):
     assert again["baseline"] == {"echo": {"worse": [], "undecided": []}}
 
 
-@pytest.mark.heavy
 def test_a_weaker_agent_fails_the_baseline_and_its_crash_is_a_finding(first, shared_bench):
     agent = "{name: echo, use: 'agents.py:echo', params: {fussy: 0.15, limit: 2.5}}"
     flags = ("--only", "noise", "--baseline", "first", "--beside", "first", "--out", "weaker")
@@ -103,7 +102,6 @@ def test_a_weaker_agent_fails_the_baseline_and_its_crash_is_a_finding(first, sha
     assert "in choose" in page
 
 
-@pytest.mark.heavy
 def test_an_agent_that_always_crashes_is_given_no_score_and_no_more_time(first, shared_bench):
     agent = "{use: 'agents.py:echo', params: {limit: 0}}"
     flags = ("--suite", "suite.yaml", "--baseline", "first", "-j", 1)
@@ -113,7 +111,6 @@ def test_an_agent_that_always_crashes_is_given_no_score_and_no_more_time(first, 
     assert "it scores" not in done.stdout and "--budget" not in done.stdout
 
 
-@pytest.mark.heavy
 def test_an_agent_that_never_learns_has_no_breaking_point(bench):
     found = profile(bench, "constant")["agents"]["constant"]
     assert found["clean"]["verdict"] == "never learned"
@@ -121,7 +118,6 @@ def test_an_agent_that_never_learns_has_no_breaking_point(bench):
     assert (noise["verdict"], noise["point"], noise["trials"]) == ("never learned", None, 0)
 
 
-@pytest.mark.heavy
 def test_agents_with_like_names_each_get_their_own_live_files(bench):
     agents = ("{name: Echo, use: 'agents.py:echo'}", "{name: echo, use: constant}")
     profile(bench, *agents, "--only", "bins", "--trials", 1, "--out", "out")
@@ -139,7 +135,6 @@ def test_with_no_time_all_is_undecided(bench):
     }
 
 
-@pytest.mark.heavy
 def test_stopped_it_reports_what_it_has(bench):
     words = ["profile", "agents.py:echo", "--suite", "suite.yaml", "--out", "out", "-j", "1"]
     words += ["--trials", "10000"]

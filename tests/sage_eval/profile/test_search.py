@@ -101,6 +101,7 @@ def profile_here(conditions, agent, seed):
     return Findings(record)
 
 
+@pytest.mark.heavy
 def test_over_repeated_seeds_the_intervals_hold_the_true_noise(bench):
     conditions = Conditions("suite.yaml", Choices(ticks=100, only=["noise"]))
     true = 100 / NormalDist().inv_cdf(0.75)

@@ -13,6 +13,8 @@ from support import FIXTURES, episodes, eventually, sage
 from sage_core.journal import Event, Frame, Layout
 from sage_eval.replay import Replay
 
+pytestmark = pytest.mark.heavy
+
 BALANCED = """
 task: cartpole
 agents: [{name: steady, use: balance}]
@@ -30,7 +32,6 @@ def inject(page, entry):
     page.get_by_role("button", name="Inject").click()
 
 
-@pytest.mark.heavy
 def test_a_live_run_is_watched_steered_and_recorded(run, visit):
     served = run(BALANCED)
     page = visit(served.url)
@@ -126,7 +127,6 @@ def test_a_person_plays_by_keyboard_sees_only_their_senses_and_is_scored(run, vi
 
 
 @pytest.mark.parametrize("transport", ["zmq", pytest.param("ros2", marks=pytest.mark.ros2)])
-@pytest.mark.heavy
 def test_in_real_time_a_held_key_acts_and_springs_back(run, visit, tmp_path, transport):
     (tmp_path / "slide.yaml").write_text("""
         variables:
@@ -153,7 +153,6 @@ def test_in_real_time_a_held_key_acts_and_springs_back(run, visit, tmp_path, tra
     expect(rival.locator("#game")).to_have_attribute("data-state", "playing")
 
 
-@pytest.mark.heavy
 def test_a_recording_is_scrubbed_back_and_forth(run, launch, visit):
     recorder = run(
         """
@@ -185,7 +184,6 @@ def test_a_recording_is_scrubbed_back_and_forth(run, launch, visit):
     expect(moment).not_to_contain_text("episode 0 ")
 
 
-@pytest.mark.heavy
 def test_names_stay_text_on_a_phone_and_a_dead_run_looks_dead(run, launch, visit, tmp_path):
     task = {
         "name": MARKUP,

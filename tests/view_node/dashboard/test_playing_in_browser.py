@@ -82,7 +82,6 @@ def test_the_shortest_tap_lasts_a_tick_and_the_lever_is_drawn(run, visit):
     assert sum(value for value, _ in groupby(pulled)) == 10
 
 
-@pytest.mark.heavy
 def test_the_picture_keys_and_goal_follow_a_change_of_task(run, visit):
     served = run("""
         task: cartpole

@@ -18,7 +18,6 @@ def replayed(run, launch, visit, experiment):
     return page, [float(row["return"]) for row in episodes(recorder.folder)]
 
 
-@pytest.mark.heavy
 def test_the_last_frame_has_the_runs_means_and_each_change_its_own_episodes(run, launch, visit):
     experiment = """
         task: cartpole
@@ -43,7 +42,6 @@ def test_the_last_frame_has_the_runs_means_and_each_change_its_own_episodes(run,
     expect(page.locator("#timeline button:visible")).to_have_count(0)
 
 
-@pytest.mark.heavy
 def test_hundreds_of_marks_and_the_place_are_kept_through_a_reload(run, launch, visit):
     experiment = """
         task: cartpole

@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 from support import eventually
 
+pytestmark = pytest.mark.heavy
+
 
 @pytest.fixture(scope="module")
 def served(shared_launcher):
