@@ -65,6 +65,7 @@ def test_a_released_recording_verifies_and_gives_its_rows(name):
     ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", UNCHANGED)
 def test_a_released_setup_runs_again_to_the_same_rows_and_keys(name, tmp_path):
     old, new = RELEASED / "runs" / name, tmp_path / "again"
@@ -77,6 +78,7 @@ def test_a_released_setup_runs_again_to_the_same_rows_and_keys(name, tmp_path):
     assert (now["ticks"], now["mean_return"]) == (before["ticks"], before["mean_return"])
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", ["noise-then-remap", "narrowed-action"])
 def test_a_fork_of_a_released_recording_shares_its_past_and_verifies(name, tmp_path):
     old, new = RELEASED / "runs" / name, tmp_path / "fork"
@@ -108,6 +110,7 @@ def test_a_released_study_opens_whole(results):
     assert (report.done, report.failed) == (12, 0) and len(report.tables["scores"].records()) == 4
 
 
+@pytest.mark.heavy
 def test_a_released_study_folder_can_be_run_into_again(results):
     before = table(results / "study" / "results.csv")
     done = sage("batch", "study.yaml", "--out", "study", "-j", 1, cwd=results)

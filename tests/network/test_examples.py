@@ -25,6 +25,7 @@ def run_example(name, folder, *flags):
     return json.loads(done.stdout)
 
 
+@pytest.mark.heavy
 def test_the_javascript_agent_balances_the_pole_through_a_keyed_connection(tmp_path):
     installed = shutil.which("node") and (EXAMPLES / "javascript" / "node_modules").is_dir()
     needs(installed, "npm install --prefix examples/javascript")

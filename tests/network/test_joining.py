@@ -41,6 +41,7 @@ def test_a_learner_leaves_and_comes_back_to_its_seat(serve):
     assert world.finish()["faults"] == 0
 
 
+@pytest.mark.heavy
 def test_the_seat_of_a_killed_learner_is_free_and_the_run_verifies(serve):
     world = serve(REALTIME)
     world.spawn(PLAY_AND_WAIT).kill()

@@ -161,6 +161,7 @@ def test_news_and_the_end_of_the_run_reach_a_plain_agent(world, player, probe):
     assert not probe.call("agents/eye_1/reset").success
 
 
+@pytest.mark.heavy
 def test_a_plain_agent_without_endpoints_is_gone_and_can_join_again(world, probe):
     world.seat_a_plain_agent()
     first = world.peer

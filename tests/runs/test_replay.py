@@ -180,6 +180,7 @@ def frames(folder):
     return [line for line in Replay(folder).lines(verify=True) if type(line).__name__ == "Frame"]
 
 
+@pytest.mark.heavy
 def test_a_fork_shares_the_past_and_goes_its_own_way(recorded, tmp_path):
     schedule = write(tmp_path / "s.yaml", "- {at: {tick: 45}, reveal: force}")
     flags = ["--fork", 40, "--agent", "balance", "--schedule", schedule, "--out", tmp_path / "fork"]

@@ -113,6 +113,7 @@ def test_automatic_episodes_lose_no_reward(tmp_path, live):
     assert newest.episode >= 3 and total + newest.reward == earned
 
 
+@pytest.mark.heavy
 def test_the_non_blocking_calls_work_by_name(tmp_path, live):
     task = write(tmp_path / "t.yaml", COUNTER.replace("max_steps: 40", "terminate: u == 9"))
     started = live(f"task: {task}\nagents: {{external: true}}\nstop: {{episodes: 1}}")
@@ -227,6 +228,7 @@ def test_broken_arithmetic_fails_the_run_and_keeps_its_episodes(tmp_path):
     assert len(episodes(tmp_path / "out")) == 2
 
 
+@pytest.mark.heavy
 def test_a_killed_view_does_not_stop_the_world(live):
     started = live("task: cartpole")
     started.wait_for_ticks()
@@ -275,6 +277,7 @@ def test_a_full_disk_fails_the_run_and_keeps_what_was_written(tmp_path):
     assert all(row["terminated"] for row in episodes(tmp_path / "out"))
 
 
+@pytest.mark.heavy
 def test_agents_in_one_process_can_share_a_file_that_is_slow_to_load(tmp_path):
     agent = "import time\ntime.sleep(1)\ndef train(env):\n    env.reset()\n    env.step(0)\n"
     write(tmp_path / "mine.py", agent)
@@ -283,6 +286,7 @@ def test_agents_in_one_process_can_share_a_file_that_is_slow_to_load(tmp_path):
     assert run(tmp_path, text, "--transport", "inproc")["ticks"] == 1
 
 
+@pytest.mark.heavy
 def test_ctrl_c_fails_a_run_that_only_its_test_episodes_would_end(live):
     phases = "{train: {gravity: 9}, test: {gravity: 20}, test_episodes: 1}"
     started = live(f"task: cartpole\nphases: {phases}", "--transport", "inproc")

@@ -175,6 +175,7 @@ def test_goals_have_their_columns_as_in_a_run(tmp_path):
     assert ours.filter(like="goal_").equals(theirs.filter(like="goal_"))
 
 
+@pytest.mark.heavy
 def test_two_agents_that_use_the_global_generators_are_repeatable(tmp_path):
     for out in "ab":
         _, (row,) = results_of(tmp_path, HUNT + "agents: ['agents.py:wander']", out)
@@ -182,6 +183,7 @@ def test_two_agents_that_use_the_global_generators_are_repeatable(tmp_path):
     assert read_csv(tmp_path / "a" / "episodes.csv") == read_csv(tmp_path / "b" / "episodes.csv")
 
 
+@pytest.mark.heavy
 def test_one_agent_of_several_can_fail_leave_or_race(tmp_path):
     agents = """agents:
   - {name: raises, use: "agents.py:faulty", params: {fault: raise}}

@@ -147,6 +147,7 @@ def test_the_shipped_studies_load_and_fit_the_json_schema(name):
     jsonschema.validate(data, allow_sweeps(Study.model_json_schema()))
 
 
+@pytest.mark.heavy
 def test_the_json_schema_allows_a_sweep_only_where_one_may_stand():
     schema, sweep = allow_sweeps(Study.model_json_schema()), {"sweep": [1, 2]}
     conditions = {"a": None, "b": {"set": {"gravity": sweep}}, "c": {"stop": {"ticks": sweep}}}

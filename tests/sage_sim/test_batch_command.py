@@ -99,6 +99,7 @@ def test_killing_the_batch_loses_only_the_trial_in_flight(finished, tmp_path, nu
     assert read_csv(out / "episodes.csv") == read_csv(finished / "out" / "episodes.csv")
 
 
+@pytest.mark.heavy
 def test_a_failed_trial_gives_status_1_and_is_tried_again(tmp_path):
     agents = AGENTS + "\ndef picky(env):\n    open('needed')\n    lean(env)\n"
     text = """
@@ -136,6 +137,7 @@ def test_a_folder_with_somebody_elses_results_is_left_alone(finished, tmp_path):
     assert (tmp_path / "episodes.csv").read_text() == "mine"
 
 
+@pytest.mark.heavy
 def test_one_trial_is_rerun_with_a_recording_that_replays(resumable):
     study, out = resumable
     status, output, errors = sage_sim(

@@ -166,6 +166,7 @@ def test_a_study_is_known_by_check_and_sent_to_batch_by_run(tmp_path):
     assert "study.YAML:4" in refused.stderr and "sage-sim batch" in refused.stderr
 
 
+@pytest.mark.heavy
 def test_an_agent_that_takes_no_environment_is_refused_before_a_search(tmp_path):
     write(tmp_path / "mine.py", "def train(): pass")
     refused = sage("profile", "mine.py:train", cwd=tmp_path)

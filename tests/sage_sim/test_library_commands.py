@@ -91,6 +91,7 @@ def test_a_node_without_a_world_does_not_load_gymnasium(command, monkeypatch):
     assert done.returncode == 0 and " click" in done.stderr and " gymnasium\n" not in done.stderr
 
 
+@pytest.mark.heavy
 def test_another_package_can_add_a_task_and_an_agent(tmp_path):
     (tmp_path / "extra_worlds.py").write_text("""
 def count(limit: int = 3):

@@ -45,6 +45,7 @@ def test_help_lists_every_command(sage):
     assert done.returncode == 0 and "batch" in done.stdout, done.stderr
 
 
+@pytest.mark.heavy
 def test_a_run_says_to_stay_in_one_process_and_then_works(sage, tmp_path):
     refused = sage("run e.yaml --out out")
     assert refused.returncode == 2 and "--transport inproc" in refused.stderr

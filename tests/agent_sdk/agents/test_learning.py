@@ -70,6 +70,7 @@ def test_q_learning_finds_the_way_across_a_lake(run):
     assert np.mean(returns[-100:]) > 0.85
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("agent", LEARNERS)
 @pytest.mark.parametrize("action_space", ACTION_SPACES, ids=lambda space: type(space).__name__)
 def test_learners_learn_in_every_kind_of_action_space(run, agent, action_space):
@@ -108,6 +109,7 @@ def test_ona_learns_repeats_itself_and_leaves_no_process(run, cartpole):
     assert "NARexe" not in [child.name() for child in psutil.Process().children()]
 
 
+@pytest.mark.heavy
 def test_without_a_goal_ona_pursues_reward(run):
     pytest.importorskip("ona")
     assert run("ona", Lamps(spaces.Discrete(3)), 6).returns[-1] > 0.9

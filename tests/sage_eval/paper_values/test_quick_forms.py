@@ -14,6 +14,7 @@ def rows(part):
     return {row.name: row for row in table.rows}
 
 
+@pytest.mark.heavy
 def test_the_led_values_are_the_thesiss():
     found = rows("led")
     assert len(found) == 6 and all(row.agrees for row in found.values())
