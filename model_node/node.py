@@ -20,6 +20,8 @@ from sage_core.transport import AGENTS, CONTROL, Link, listen, open_link
 # Replays a fork's past into a simulation, and yields often so that the journal can be sent on.
 Prelude = Callable[[Simulation], Iterator[None]]
 _CHECK_SECONDS = 0.5
+# Where no tick has a deadline. A socket is slow to change its timeout, and sleeps out a short one.
+_WAIT_SECONDS = 0.01
 
 
 def serve(
@@ -103,8 +105,10 @@ class ModelNode:
                 if pacer.real_time:
                     server.receive_waiting()
                 runner.tick()
+            elif pacer.real_time:
+                server.receive(min(pacer.deadline, controller.next_report) - pacer.now())
             else:
-                server.receive(until=min(pacer.deadline, controller.next_report))
+                server.receive(_WAIT_SECONDS)
             if pacer.now() >= controller.next_report:
                 runner.notice_stall()
                 controller.exchange()

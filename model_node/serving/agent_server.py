@@ -30,9 +30,9 @@ class AgentServer:
     def faults(self) -> int:
         return self._log.faults
 
-    def receive(self, until: float) -> None:
-        """Serve one message, if it comes by then."""
-        if received := self._hub.receive(until - self._pacer.now()):
+    def receive(self, timeout: float) -> None:
+        """Serve one message, if it comes in time."""
+        if received := self._hub.receive(timeout):
             self._runner.notice_stall()
             self._take(*received)
 
