@@ -1,12 +1,13 @@
 """A measure's mean over episodes, with an interval if it is a rate."""
 
 import math
+from collections.abc import Mapping
 
 from msgspec import Struct
 
 from sage_core.journal import EpisodeEnd
 
-_NORMAL_QUANTILE = 1.959964
+NORMAL_QUANTILE = 1.959964
 
 
 class MeasureTotal(Struct):
@@ -59,14 +60,18 @@ class MeasureTotals(Struct):
         return {name: total.mean() for name, total in self.by_name.items()}
 
 
+def measures_in_words(means: Mapping[str, MeasureMean]) -> str:
+    return "; ".join(f"{name} {mean}" for name, mean in means.items())
+
+
 def rate_interval(successes: float, trials: int) -> tuple[float, float]:
     """Wilson's 95% interval, with a continuity correction for rates near 0 and 1."""
 
     def lower_end(count: float) -> float:
         if count <= 0:
             return 0.0
-        count, square = count - 0.5, _NORMAL_QUANTILE**2
-        reach = _NORMAL_QUANTILE * math.sqrt(count * (1 - count / trials) + square / 4)
+        count, square = count - 0.5, NORMAL_QUANTILE**2
+        reach = NORMAL_QUANTILE * math.sqrt(count * (1 - count / trials) + square / 4)
         return (count + square / 2 - reach) / (trials + square)
 
     return lower_end(successes), 1 - lower_end(trials - successes)

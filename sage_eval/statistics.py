@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from sage_core.measure_totals import NORMAL_QUANTILE
+
 CONFIDENCE = 0.95
 RESAMPLES = 4000
 # Two runs that each succeed or fail agree too often by chance.
@@ -21,7 +23,6 @@ FEWEST_FOR_A_VERDICT = 3
 # The sign test's 95% interval needs this many.
 FEWEST_FOR_A_MEDIAN = 6
 _VALUES_AT_ONCE = 2_000_000
-_NORMAL_QUANTILE = 1.959964
 _NONE = (math.nan, math.nan)
 
 
@@ -205,11 +206,11 @@ def iqm_estimate(scores: ArrayLike, resamples: int = RESAMPLES) -> Estimate:
     ends = np.quantile(replicas, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
     # The values that are trimmed away tell less of the spread.
     freedom = seeds - 1 - (seeds // 4 if seeds >= FEWEST_FOR_A_MEDIAN else 0)
-    stretch = t_quantile(freedom) / _NORMAL_QUANTILE * math.sqrt(seeds / (seeds - 1))
+    stretch = t_quantile(freedom) / NORMAL_QUANTILE * math.sqrt(seeds / (seeds - 1))
     low, high = centre + stretch * (ends - centre)
     if seeds < FEWEST_FOR_A_MEDIAN:
         # So few rows cannot show which way the scores are skewed.
-        half = stretch * max(*np.abs(ends - centre), _NORMAL_QUANTILE * replicas.std())
+        half = stretch * max(*np.abs(ends - centre), NORMAL_QUANTILE * replicas.std())
         low, high = centre - half, centre + half
     return _estimate(centre, float(low), float(high), seeds)
 

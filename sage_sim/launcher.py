@@ -18,6 +18,7 @@ from controller_node.supervisor import Supervisor, process_ids
 from controller_node.threads import a_node_is_still_running
 from sage_core.ending import exit_status
 from sage_core.errors import RunError, printable
+from sage_core.measure_totals import measures_in_words
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
@@ -128,8 +129,7 @@ def report(summary: Summary, setup: Setup, folder: Path, as_json: bool) -> int:
         totals = f"{summary.episodes} episodes, {summary.ticks} ticks"
         click.echo(f"{totals} in {summary.wall_seconds:.1f} s. Mean return {mean}.")
         if summary.measures:
-            measures = (f"{name} {each}" for name, each in summary.measures.items())
-            click.echo(f"Measures: {'; '.join(measures)}.")
+            click.echo(f"Measures: {measures_in_words(summary.measures)}.")
     if summary.trouble:
         click.echo(f"Trouble: {'; '.join(summary.trouble.phrases())}.", err=as_json)
     for line in _failed_entries(summary):

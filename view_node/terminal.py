@@ -11,6 +11,7 @@ from rich.text import Text
 
 from sage_core.errors import printable
 from sage_core.journal import Event
+from sage_core.measure_totals import measures_in_words
 from sage_core.return_curve import RECENT, ReturnCurve
 from view_node.progress import RunProgress
 
@@ -36,10 +37,6 @@ def _status(progress: RunProgress) -> str:
     rate += f" (target {health.target_rate:,.0f})" if health.target_rate else ""
     rate = rate if health.state == "running" else health.state
     return f"episode {progress.scores.episodes}{goal}   tick {health.ticks:,}   {rate}"
-
-
-def _measures(progress: RunProgress) -> str:
-    return "; ".join(f"{name} {each}" for name, each in progress.scores.measures.means().items())
 
 
 def _trouble(progress: RunProgress) -> str:
@@ -100,7 +97,7 @@ class LivePanel:
             last, mean = f"{curve.recent[-1]:.4g}", f"{curve.recent_mean:.4g}"
             table.add_row(Text(printable(name)), last, mean, _sparkline(curve, width, marked))
         parts: list[Text | Table] = [Text(_status(progress), "bold"), Text(), table]
-        if measures := _measures(progress):
+        if measures := measures_in_words(progress.scores.measures.means()):
             parts.append(Text(f"Measures: {measures}"))
         if progress.trouble:
             parts.append(Text(_trouble(progress), "red"))

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 from model_node.interventions.base import Intervention, manipulables
 from model_node.language.laws import Laws, SeatedTask
@@ -13,10 +12,6 @@ from model_node.world.world import World
 from sage_core.errors import ConfigError, under
 from sage_core.expressions.checker import no_such_variable
 from sage_core.schema.task import Role, Variable
-
-
-def _with_task(seated: SeatedTask, **keys: Any) -> SeatedTask:
-    return replace(seated, task=seated.task.model_copy(update=keys))
 
 
 def _merged(seated: SeatedTask, changes: Mapping[str, Variable]) -> SeatedTask:
@@ -39,7 +34,7 @@ def _merged(seated: SeatedTask, changes: Mapping[str, Variable]) -> SeatedTask:
         return part.model_copy(update=grown)
 
     parts = (p if n in seated.teachers else widened(p) for n, p in enumerate(seated.parts))
-    return replace(_with_task(seated, variables=variables), parts=tuple(parts))
+    return replace(seated.with_task(variables=variables), parts=tuple(parts))
 
 
 def _without(names: Sequence[str], gone: set[str]) -> tuple[str, ...]:
@@ -165,7 +160,7 @@ class Remove(_Rewrite):
             for part in seated.parts
         )
         kept = {name: variable for name, variable in task.variables.items() if name not in gone}
-        return replace(_with_task(seated, variables=kept), parts=parts)
+        return replace(seated.with_task(variables=kept), parts=parts)
 
 
 class ChangeGoal(_Rewrite):
@@ -178,7 +173,7 @@ class ChangeGoal(_Rewrite):
         goal = self.entry.goal
         assert goal
         if goal.terminate is not None:
-            seated = _with_task(seated, terminate=goal.terminate)
+            seated = seated.with_task(terminate=goal.terminate)
         if goal.reward is None:
             return seated
         unweighted = {n: g.model_copy(update={"weight": 0.0}) for n, g in seated.task.goals.items()}
@@ -186,7 +181,7 @@ class ChangeGoal(_Rewrite):
             part if seat in seated.teachers else part.model_copy(update={"reward": None})
             for seat, part in enumerate(seated.parts)
         )
-        return replace(_with_task(seated, reward=goal.reward, goals=unweighted), parts=parts)
+        return replace(seated.with_task(reward=goal.reward, goals=unweighted), parts=parts)
 
 
 class SwitchTask(_Rewrite):

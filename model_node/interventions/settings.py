@@ -149,9 +149,11 @@ class SetValues(Intervention):
                 self._target.items(), self._start.values(), strict=True
             )
         }
-        later = world.changes[world.changes.index(self) + 1 :] if self in world.changes else []
-        taken = {name for other in later if isinstance(other, SetValues) for name in other._now}
-        if self not in world.changes and world.laws.corrected:
+        taken: set[str] = set()
+        if self in world.changes:
+            later = world.changes[world.changes.index(self) + 1 :]
+            taken = {name for other in later if isinstance(other, SetValues) for name in other._now}
+        elif world.laws.corrected:
             # It was a set of states, and could not be undone if one has since become a parameter.
             taken = {name for name in self._now if _is_parameter(world.laws, name)}
         mine = {name: value for name, value in self._now.items() if name not in taken}

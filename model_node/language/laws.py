@@ -1,7 +1,7 @@
 """A checked task, reduced to scalar variables and expression trees."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -25,6 +25,10 @@ class SeatedTask:
     engine_writes: tuple[str, ...] = ()
     engine_parameters: tuple[str, ...] = ()
     rules: int = RULES
+
+    def with_task(self, **keys: Any) -> "SeatedTask":
+        """The same, with these keys of its task replaced."""
+        return replace(self, task=self.task.model_copy(update=keys))
 
     def __deepcopy__(self, memo: Any) -> "SeatedTask":
         return self

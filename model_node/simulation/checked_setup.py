@@ -150,7 +150,7 @@ class CheckedSetup:
             return seated
 
     def _with_own_measures(self, seated: SeatedTask) -> SeatedTask:
-        """So are the experiment's measures."""
+        """A later task, with those of the experiment's measures that fit it."""
         for title, measure in self.experiment.measures.items():
             try:
                 seated = lower(_with_measures(seated, {title: measure})).seated
@@ -247,8 +247,7 @@ class CheckedSetup:
 def _with_measures(seated: SeatedTask, measures: Mapping[str, Measure]) -> SeatedTask:
     if not measures:
         return seated
-    task = seated.task.model_copy(update={"measures": {**seated.task.measures, **measures}})
-    return replace(seated, task=task)
+    return seated.with_task(measures={**seated.task.measures, **measures})
 
 
 def validate(setup: Setup) -> None:

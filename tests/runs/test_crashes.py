@@ -78,7 +78,6 @@ def test_drawn_crashes_lose_no_episode():
     crash("--cases=8", "--at-once=8")
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("transport", ["inproc", pytest.param("zmq", marks=heavy)])
 @pytest.mark.parametrize("redirection", ["2>&1", pytest.param(">&- 2>&-", marks=heavy)])
 def test_a_run_goes_on_when_nobody_reads_its_output(tmp_path, transport, redirection):
@@ -111,7 +110,6 @@ def test_an_agent_in_the_same_process_may_change_the_working_folder(tmp_path):
     assert counted(tmp_path)["status"] == "complete" and not os.listdir(tmp_path / "away")
 
 
-@pytest.mark.heavy
 @pytest.mark.parametrize("record", [False, pytest.param(True, marks=heavy)])
 def test_on_a_full_disk_the_agent_sees_no_end_that_has_no_row(tmp_path, record):
     experiment(tmp_path, f"record: {record}")
