@@ -65,7 +65,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/.test: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install -q --no-compile -e ".[$(ROS_EXTRA)atari,cluster,fast,ona,team,test]"
+	$(BIN)/pip install -q --no-compile -e ".[$(ROS_EXTRA)atari,cluster,fast,ona,onnx,team,test]"
 	if command -v npm >/dev/null; then \
 	    npm install --prefix examples/javascript --no-package-lock --no-audit --no-fund --silent; fi
 	touch $@ .venv/.base

@@ -1,5 +1,6 @@
-"""Find the function that `use:` names, and run it as an agent."""
+"""Find the function that `use:` or `policy:` names, and run it as an agent."""
 
+import copy
 import importlib.util
 import inspect
 import os
@@ -8,8 +9,8 @@ import re
 import shutil
 import symtable
 import sys
-import traceback
 from collections.abc import Callable, Mapping
+from functools import partial
 from importlib.machinery import PathFinder
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -18,10 +19,18 @@ from typing import Any
 import numpy as np
 
 from agent_sdk import agents, task_agents
+from agent_sdk.policies.player import PolicyPlayer, policy_files
 from sage_core.errors import ConfigError, InputError, RunError, RunOver, suggestion, under
+from sage_core.schema.experiment import Agent
 from sage_core.seat_env import SeatEnv
 from sage_core.setup import Setup
-from sage_core.user_code import check_keywords, load_function
+from sage_core.user_code import (
+    check_keywords,
+    is_code_file,
+    load_function,
+    search_from,
+    their_traceback,
+)
 
 AgentFunction = Callable[..., Any]
 
@@ -43,12 +52,13 @@ def locate_agent(use: str, folder: Path) -> str:
                 raise ConfigError(f'there is no agent "{use}"', hint=hint)
             return known
         where, _, function = use.rpartition(":")
-        if not where.endswith(".py"):
+        if not is_code_file(where):
             return use
         path = folder / os.path.expanduser(where)
         if not path.is_file():
             raise ConfigError(f"there is no file {path}")
-        _check_source(path, function)
+        if path.suffix == ".py":
+            _check_source(path, function)
         return f"{path.resolve()}:{function}"
 
 
@@ -72,6 +82,8 @@ def check_agents(setup: Setup) -> None:
                 program = agent.command[0]
                 if not shutil.which(str(setup.base / program) if "/" in program else program):
                     raise ConfigError(f'there is no program "{program}"', ("command",), program)
+            elif agent.policy:
+                policy_files(agent, setup.base)
             elif agent.use and ":" not in agent.use:
                 load_agent(agent.use, agent.params, setup.base)
             elif agent.use and not locate_agent(agent.use, setup.base).startswith("/"):
@@ -90,7 +102,7 @@ def load_agent(use: str, params: Mapping[str, Any], folder: Path) -> AgentFuncti
     """Import it, and check its parameters. A ConfigError's path starts at the agent's keys."""
     reference = locate_agent(use, folder)
     if ":" in use:
-        sys.path += [p for p in (str(folder.resolve()), os.getcwd()) if p not in sys.path]
+        search_from(folder)
     with under("use"):
         function = load_function(reference)
         try:
@@ -102,7 +114,15 @@ def load_agent(use: str, params: Mapping[str, Any], folder: Path) -> AgentFuncti
     return function
 
 
-def run_agent(function: AgentFunction, env: SeatEnv, params: Mapping[str, Any]) -> None:
+def agent_function(agent: Agent, folder: Path) -> Callable[[SeatEnv], object]:
+    """What plays an agent with `use` or `policy`."""
+    if agent.policy:
+        return PolicyPlayer(agent, folder)
+    function = load_agent(agent.use or "", agent.params, folder)
+    return partial(function, **copy.deepcopy(agent.params))
+
+
+def run_agent(function: Callable[[SeatEnv], object], env: SeatEnv) -> None:
     """Returns when the agent does, or the run is over. Global generators get the agent's seed.
 
     The agent's own exception becomes a RunError that holds the agent's part of the traceback.
@@ -113,7 +133,7 @@ def run_agent(function: AgentFunction, env: SeatEnv, params: Mapping[str, Any]) 
         sys.modules["torch"].manual_seed(env.agent_seed)
     name = env.seat.name
     try:
-        function(env, **params)
+        function(env)
     except RunOver:
         pass
     except SystemExit as error:
@@ -124,6 +144,5 @@ def run_agent(function: AgentFunction, env: SeatEnv, params: Mapping[str, Any]) 
     except InputError as error:
         raise RunError(f'the agent "{name}" cannot go on: {error}') from error
     except Exception as error:
-        own = error.__traceback__.tb_next if error.__traceback__ else None
-        trace = "".join(traceback.format_exception(type(error), error, own)).rstrip()
+        trace = their_traceback(error)
         raise RunError(f'the agent "{name}" raised an exception:\n{trace}') from error

@@ -2,32 +2,27 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-from agent_sdk.loading import load_agent, run_agent
+from agent_sdk.loading import agent_function, run_agent
 from agent_sdk.remote_env import connect
 from sage_core.errors import InputError, RunOver
+from sage_core.schema.experiment import Agent
 from sage_core.stop_signal import KILLED
 
 
 def serve_function(
-    use: str,
-    params: Mapping[str, Any],
-    folder: Path,
-    address: str | None,
-    name: str | None,
-    timeout: float,
+    agent: Agent, folder: Path, address: str | None, name: str | None, timeout: float
 ) -> None:
-    function = load_agent(use, params, folder)
+    function = agent_function(agent, folder)
     try:
         env = connect(address, name, timeout)
     except RunOver:
         return
     with closing(env):
-        run_agent(function, env, params)
+        run_agent(function, env)
 
 
 def serve_program(

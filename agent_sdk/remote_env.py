@@ -13,7 +13,9 @@ from gymnasium.error import ResetNeeded
 from agent_sdk.connection import Connection
 from sage_core import agent_messages as say
 from sage_core.errors import InputError
-from sage_core.seat_env import Reading, SeatEnv, Step, action_values
+from sage_core.native_spaces import replaced
+from sage_core.packing import pack, unpack
+from sage_core.seat_env import Reading, SeatEnv, Step, action_values, joined
 
 # Below the rate at which a real-time world stops keeping up with one connection.
 _SECONDS_A_SEND, _BURST_SECONDS = 0.0002, 0.01
@@ -50,6 +52,8 @@ class RemoteEnv(SeatEnv):
         self._streaming = False
         self._next_send = 0.0
         self._shown: say.Observation | None = None
+        self._usual_form = self._native and pack(self._native.usual_form)
+        self._masks: Any = None
         atexit.register(connection.close)
 
     @property
@@ -61,39 +65,40 @@ class RemoteEnv(SeatEnv):
     ) -> tuple[Any, dict[str, Any]]:
         """The world's seed and state are not the agent's to choose: `seed` seeds `np_random`."""
         super().reset(seed=seed)
-        if options and "state" in options:
-            raise InputError("an agent cannot set the world's state")
+        self._refuse_options(options)
         connection = self._connection
         connection.request(say.Reset(connection.next_seq()), self._acknowledged)
         newest = self._shown = self._newest()
         # What is left is from episodes that began, or came and went, before this call.
         connection.reward = newest.reward
-        return self._array(newest), self._info(newest, 0)
+        return self._opened(newest, 0)
 
     def step(self, action: Any) -> Step:
         connection, shown = self._connection, self._current()
-        refusal = None
+        refusal = form = None
         try:
             values = self._table[action]
         except (KeyError, TypeError):
             try:
-                values = action_values(self._actuators, action)
+                values = action_values(self._actuators, action, self._native)
+                form = self._native.packed_form(action) if self._native else None
             except ValueError as error:
-                values, refusal = {self._actuators[0].name: math.nan}, str(error)
+                name = self._actuators[0].name if self._actuators else "action"
+                values, refusal = {name: math.nan}, str(error)
         if self._streaming:
             connection.drain()
         if shown.terminated or shown.truncated:
             connection.check_open()
         elif not self._ended():
-            connection.request(self._action(values, shown), self._answered)
+            connection.request(self._action(values, shown, form), self._answered)
             if self._streaming:
                 connection.drain()
         newest = self._shown = self._newest()
         reward, connection.reward = connection.reward, 0.0
-        info = self._info(newest, max(0, newest.tick - shown.tick - 1))
+        observation, info = self._opened(newest, max(0, newest.tick - shown.tick - 1))
         if newest.refused and newest is not shown:
             self._note_refusal(info, refusal or newest.refused)
-        return self._array(newest), reward, newest.terminated, newest.truncated, info
+        return observation, reward, newest.terminated, newest.truncated, info
 
     def send(self, values: Mapping[str, float]) -> None:
         self._stream()
@@ -115,7 +120,11 @@ class RemoteEnv(SeatEnv):
         news, connection.news = tuple(connection.news), []
         values = dict(zip(self.observation_names, newest.values, strict=True))
         flags = newest.terminated, newest.truncated
-        return Reading(values, newest.episode, newest.tick, reward, *flags, news)
+        images = self._images(newest)
+        return Reading(values, newest.episode, newest.tick, reward, *flags, news, images)
+
+    def action_masks(self) -> Any:
+        return self._masks
 
     def begin_test(self) -> None:
         self._connection.ask(say.BeginTest(self._connection.next_seq()))
@@ -150,9 +159,12 @@ class RemoteEnv(SeatEnv):
     def _teach(self, act: say.Act, student: str | None, **content: Any) -> None:
         self._connection.ask(say.Teach(self._connection.next_seq(), act, student, **content))
 
-    def _action(self, values: dict[str, float], answers: say.Observation) -> say.Action:
+    def _action(
+        self, values: dict[str, float], answers: say.Observation, form: bytes | None = None
+    ) -> say.Action:
         thought = time.perf_counter() - self._connection.received_at
-        return say.Action(self._connection.next_seq(), values, answers.episode, thought)
+        form = None if form == self._usual_form else form
+        return say.Action(self._connection.next_seq(), values, answers.episode, thought, form)
 
     def _keep_pace(self) -> None:
         """Otherwise a loop with no pause would queue actions, and each would come too late."""
@@ -188,17 +200,26 @@ class RemoteEnv(SeatEnv):
         newest = self._newest()
         return newest.ack >= self._connection.seq or newest.terminated or newest.truncated
 
-    def _array(self, observation: say.Observation) -> Any:
-        shape = self._connection.spec.image
-        if observation.image is None or shape is None:
-            return np.array(observation.values)
-        return np.frombuffer(observation.image, np.uint8).reshape(shape).copy()
+    def _images(self, seen: say.Observation) -> dict[str, np.ndarray]:
+        return {
+            image.name: np.frombuffer(pixels, image.dtype).reshape(image.shape).copy()
+            for image in self._connection.spec.all_images
+            if (pixels := seen.pixels(image)) is not None
+        }
 
-    def _info(self, observation: say.Observation, skipped: int) -> dict[str, Any]:
-        info: dict[str, Any] = {"tick": observation.tick, "skipped": skipped}
+    def _opened(self, seen: say.Observation, skipped: int) -> tuple[Any, dict[str, Any]]:
+        """The observation and the `info`."""
+        info: dict[str, Any] = {"tick": seen.tick, "skipped": skipped}
         if self._connection.news:
             info["news"], self._connection.news = tuple(self._connection.news), []
-        return info
+        images = self._images(seen) if seen.image or seen.images else {}
+        if seen.packed is None or self._native is None:
+            return joined(seen.values, images, seen.image is not None), info
+        observation, own_info, self._masks = unpack(seen.packed)
+        for part in self._native.observation.arrays:
+            if part.of(observation) is None:
+                observation = replaced(observation, part.path, images[part.name])
+        return observation, info | own_info
 
 
 def _sendable(text: str) -> str:

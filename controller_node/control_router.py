@@ -54,7 +54,11 @@ class ControlRouter:
             self._senders[self._entries] = (peer, message.request)
             self._senders.pop(self._entries - _MOST_REQUESTS, None)
             self._model.send(replace(message, request=self._entries))
-        elif isinstance(message, control.Pace):
+        elif (
+            isinstance(message, control.Pace)
+            or isinstance(message, control.WantPictures)
+            and self._model.peer is not None
+        ):
             self._model.send(message)
         elif isinstance(message, control.Stop):
             self._model.request_stop(message)
@@ -103,6 +107,8 @@ class ControlRouter:
             self._broadcaster.relay(message)
         elif isinstance(message, control.Health):
             self._note_health(message)
+        elif isinstance(message, control.Picture):
+            self._broadcaster.send(message)
         elif isinstance(message, control.Verdict):
             peer, request = self._senders.get(message.request, (BRIDGE, 0))
             if peer != BRIDGE:

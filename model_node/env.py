@@ -1,6 +1,8 @@
 """A world in the caller's own process, as a Gymnasium environment."""
 
+import copy
 import time
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,21 +12,25 @@ from gymnasium.error import ResetNeeded
 from msgspec.structs import replace
 
 from model_node.engines.engine_set import EngineSet
+from model_node.loading.dictionaries import as_file_data
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.observation import image_copies, native_engine, observe, own_info
 from model_node.simulation.simulation import Simulation, agent_seed
-from model_node.world.seat import Seat
 from model_node.world.world import World
 from sage_core.agent_messages import SeatSpec
+from sage_core.document import Document
 from sage_core.errors import InputError, RunOver
 from sage_core.journal import TERMINATED, TRUNCATED, Line
 from sage_core.scene import clock_values, render
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import ClockMode
 from sage_core.seat_env import Reading, SeatEnv, Step, action_values
+from sage_core.setup import read_entry
 
 _array = np.array
+_FROM_PROGRAM = "live: intervene"
 
 
 def armed_simulation(
@@ -43,10 +49,6 @@ def armed_simulation(
 def local_clock(checked: CheckedSetup) -> ClockMode:
     """In the caller's process nothing can tick by itself, so real time becomes lockstep."""
     return "charged" if checked.experiment.clock.mode == "charged" else "lockstep"
-
-
-def observe(seat: Seat) -> Any:
-    return _array(seat.sensed) if seat.image is None else _array(seat.image, np.uint8)
 
 
 def true_state(world: World) -> dict[str, float]:
@@ -72,8 +74,9 @@ def picture(world: World) -> Any:
     laws = world.laws
     if world.engine and world.episode >= 0 and (own := world.engine.draw()) is not None:
         return own
-    if laws.image and world.image is not None:
-        return _array(world.image, np.uint8)
+    for name, image in laws.images.items():
+        if name in world.images and image.dtype == "uint8":
+            return _array(world.images[name], np.uint8)
     ranges = {name: law.range for name, law in laws.variables.items()}
     clock = clock_values(laws.task.dt, world.step, world.episode)
     return render(laws.task.scene, true_state(world) | clock, ranges)
@@ -93,6 +96,12 @@ class AgentEnv(SeatEnv):
             raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
         self._adopt(simulation)
         super().__init__(self.seat, simulation.agent_seed(0))
+        if self._native:  # Its own objects, which may be of its own classes.
+            simulation.start()
+            env = native_engine(simulation).env
+            self.observation_space = copy.deepcopy(env.observation_space)
+            self.action_space = copy.deepcopy(env.action_space)
+            self._seed_actions(self.agent_seed)
         self._table = self._choice_table()
         self._queues_actions = not self._actions.timing.is_immediate
         self._thought = self._actions.timing.charge(0.0)[0]
@@ -110,8 +119,10 @@ class AgentEnv(SeatEnv):
     ) -> tuple[Any, dict[str, Any]]:
         """The world's seed is not the agent's to choose, so `seed` seeds only `np_random`."""
         super().reset(seed=seed)
+        if self._native:
+            self._refuse_options(options)
         if self._world.running and self._world.step == 0:
-            return observe(self._seat), {"tick": 0, "skipped": 0}
+            return self._observe(), self._info(0)
         return self._begin(None)
 
     def step(self, action: Any) -> Step:
@@ -128,7 +139,7 @@ class AgentEnv(SeatEnv):
         info = {"tick": world.step, "skipped": 0}
         if seat.news:
             self._add_news(info)
-        observation = _array(seat.sensed) if seat.image is None else observe(seat)
+        observation = self._observe() if seat.images else _array(seat.sensed)
         if not ended:
             return observation, seat.feedback, False, False, info
         return observation, seat.feedback, ended & TERMINATED > 0, ended >= TRUNCATED, info
@@ -146,7 +157,10 @@ class AgentEnv(SeatEnv):
         news = tuple(seat.news)
         seat.news.clear()
         flags = ended & TERMINATED > 0, ended >= TRUNCATED
-        return Reading(values, world.episode, world.step, reward, *flags, news)
+        return Reading(values, world.episode, world.step, reward, *flags, news, image_copies(seat))
+
+    def action_masks(self) -> Any:
+        return native_engine(self._simulation).action_masks() if self._native else None
 
     def begin_test(self) -> None:
         self._simulation.choose_test()
@@ -171,28 +185,38 @@ class AgentEnv(SeatEnv):
         if self._simulation.over:
             raise RunOver(self._simulation.over)
         self._simulation.begin_episode(state)
-        info = {"tick": 0, "skipped": 0}
+        info = self._info(0)
         if self._seat.news:
             self._add_news(info)
         self._unread, self._observed_at = 0.0, time.perf_counter()
-        return observe(self._seat), info
+        return self._observe(), info
+
+    def _observe(self) -> Any:
+        return observe(self._simulation, self._seat)
+
+    def _info(self, skipped: int) -> dict[str, Any]:
+        info = {"tick": self._world.step, "skipped": skipped}
+        return info | own_info(self._simulation, self._seat) if self._native else info
+
+    def _seed_actions(self, seed: int) -> None:
+        self.action_space.seed(seed)
 
     def _step_slowly(self, action: Any) -> Step:
         try:
-            values, refusal = action_values(self._actuators, action), None
+            values, refusal = action_values(self._actuators, action, self._native), None
         except ValueError as error:
             values, refusal = {}, str(error)
-        step = self._decide(values, refusal)
+        step = self._decide(values, refusal, action if self._native else None)
         if self._seat.news:
             self._add_news(step[4])
         return step
 
-    def _decide(self, values: dict[str, float], refusal: str | None) -> Step:
+    def _decide(self, values: dict[str, float], refusal: str | None, form: Any = None) -> Step:
         simulation, world, seat = self._simulation, self._world, self._seat
         actions, first, reward = self._actions, world.step, 0.0
         if world.running:
             measured = (time.perf_counter() - self._observed_at) * self._speed
-            refusal = actions.put(values, measured, refusal=refusal)
+            refusal = actions.put(values, measured, refusal=refusal, form=form)
         else:
             self._check_open()
             refusal = refusal or seat.refusal(values)
@@ -201,11 +225,11 @@ class AgentEnv(SeatEnv):
             if simulation.tick():
                 actions.clear()
             reward += seat.feedback
-        info: dict[str, Any] = {"tick": world.step, "skipped": max(0, world.step - first - 1)}
+        info = self._info(max(0, world.step - first - 1))
         if refusal:
             self._note_refusal(info, refusal)
         self._observed_at, ended = time.perf_counter(), simulation.ended
-        return observe(seat), reward, ended & TERMINATED > 0, ended >= TRUNCATED, info
+        return self._observe(), reward, ended & TERMINATED > 0, ended >= TRUNCATED, info
 
     def _check_open(self) -> None:
         if self._simulation.over:
@@ -236,10 +260,16 @@ class LocalEnv(AgentEnv):
     _names_everything = True
 
     def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
-        super().__init__(armed_simulation(checked, checked.world_seed))
-        self.action_space.seed(agent_seed(checked.experiment.seed, 0))
+        super().__init__(self._first_simulation(checked, render_mode))
+        self._seed_actions(agent_seed(checked.experiment.seed, 0))
+        # From `intervene`: those that came before any episode, and those that no tick has followed.
+        self._lasting: list[Entry] = []
+        self._newest: tuple[int, list[Entry]] = 0, []
+
+    def _first_simulation(self, checked: CheckedSetup, render_mode: str | None) -> Simulation:
         self.render_mode = check_render_mode(render_mode)
         self.metadata = self.metadata | {"render_fps": max(1, round(1 / checked.dt))}
+        return armed_simulation(checked, checked.world_seed)
 
     @property
     def state(self) -> dict[str, float]:
@@ -251,10 +281,45 @@ class LocalEnv(AgentEnv):
     ) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
             SeatEnv.reset(self, seed=seed)
-            last = self._simulation
-            self._adopt(armed_simulation(last.checked, int(seed), engines=last.engines))
-            self.agent_seed = self._simulation.agent_seed(0)
+            self._restart(int(seed))
         return self._begin(given_state(options) if options else None)
+
+    def intervene(self, entry: Mapping[str, Any] | str) -> None:
+        """Add one entry to the schedule, as a dictionary or in YAML. It fires now, or as it says.
+
+        One that comes before the first reset is a part of the schedule, which a seed starts again.
+        """
+        if isinstance(entry, str):
+            parsed, document = read_entry(entry)
+        else:
+            document = Document.of(as_file_data(entry), "entry")
+            parsed = document.parse(Entry)
+        simulation = self._simulation
+        with document.locate():
+            simulation.arm(parsed, _FROM_PROGRAM)
+        if self._world.episode < 0:
+            self._lasting.append(parsed)
+        else:
+            ticks, entries = self._newest
+            self._newest = (
+                simulation.ticks,
+                [*(entries if ticks == simulation.ticks else ()), parsed],
+            )
+
+    def _restart(self, seed: int) -> None:
+        """An entry that no tick has followed is meant for the new run."""
+        last, (ticks, newest) = self._simulation, self._newest
+        newest = newest if ticks == last.ticks else []
+        if any(entry not in (*self._lasting, *newest) for entry in last.live_entries):
+            warnings.warn(
+                "reset(seed=...) starts the run again, without what intervene() added in mid-run",
+                stacklevel=3,
+            )
+        self._adopt(armed_simulation(last.checked, seed, engines=last.engines))
+        self.agent_seed = self._simulation.agent_seed(0)
+        for entry in (*self._lasting, *newest):
+            self._simulation.arm(entry, _FROM_PROGRAM)
+        self._newest = 0, newest
 
     def save(self) -> SavedWorld:
         """The world, its channels and its schedule, as they are now."""
@@ -268,7 +333,7 @@ class LocalEnv(AgentEnv):
         engines.restore(saved._engines)
         self._adopt(saved._simulation.copy_with(engines))
         self._observed_at = time.perf_counter()
-        return observe(self._seat)
+        return self._observe()
 
     def render(self) -> Any:
         return picture(self._world) if self.render_mode else None

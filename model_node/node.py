@@ -84,11 +84,13 @@ class ModelNode:
             stop = self._loop()
             if stop.status == "complete":
                 simulation.end_run()
+            simulation.check_info()
         except EpisodeNotStored as error:
             stop = error.stop
         except RunError as error:
             stop = Stop("failed", f"{error} (tick {simulation.ticks + 1} of the run)")
         finally:
+            self._runner.pictures.close()
             if self._priority:
                 self._priority.give_up()
         finished = controller.finish(stop)

@@ -13,17 +13,17 @@ from model_node.env import (
     check_render_mode,
     given_state,
     local_clock,
-    observe,
     picture,
     true_state,
 )
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.observation import observe, own_info
 from model_node.simulation.simulation import agent_seed
 from sage_core.errors import InputError, RunOver, suggestion
 from sage_core.journal import TERMINATED, TRUNCATED
-from sage_core.seat_env import action_space, action_values, observation_space
+from sage_core.seat_env import action_values, seat_spaces
 
 ByAgent = dict[str, Any]
 
@@ -47,8 +47,9 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         self._specs = {seat.name: seat_spec(checked, seat, everything=True) for seat in seats}
         self.possible_agents = list(self._numbers)
         self.agents: list[str] = []
-        self.observation_spaces = {n: observation_space(spec) for n, spec in self._specs.items()}
-        self.action_spaces = {n: action_space(spec.actuators) for n, spec in self._specs.items()}
+        pairs = {name: seat_spaces(spec) for name, spec in self._specs.items()}
+        self.observation_spaces = {name: pair[0] for name, pair in pairs.items()}
+        self.action_spaces = {name: pair[1] for name, pair in pairs.items()}
         for seat in seats:
             self.action_spaces[seat.name].seed(agent_seed(checked.experiment.seed, seat.number))
         self.state_names = public_names(checked.laws)
@@ -133,25 +134,27 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         measured, refusals = (time.perf_counter() - self._observed_at) * speed, {}
         for name, queue in self._queues.items():
             if name in actions and not queue.pending:
+                native = self._simulation.seats[self._numbers[name]].slots.native
+                action, refusal = actions[name], None
                 try:
-                    values, refusal = (
-                        action_values(self._specs[name].actuators, actions[name]),
-                        None,
-                    )
+                    values = action_values(self._specs[name].actuators, action, native)
                 except ValueError as error:
                     values, refusal = {}, str(error)
-                if refusal := queue.put(values, measured, refusal=refusal):
+                form = action if native else None
+                if refusal := queue.put(values, measured, refusal=refusal, form=form):
                     refusals[name] = refusal
         return refusals
 
     def _observations(self) -> ByAgent:
-        return {name: observe(self._simulation.seats[n]) for name, n in self._numbers.items()}
+        simulation = self._simulation
+        return {name: observe(simulation, simulation.seats[n]) for name, n in self._numbers.items()}
 
     def _infos(self, refusals: dict[str, str], skipped: int) -> ByAgent:
         infos: ByAgent = {}
         for name, seat in self._numbers.items():
             news = self._simulation.seats[seat].news
             infos[name] = {"tick": self._simulation.world.step, "skipped": skipped}
+            infos[name] |= own_info(self._simulation, self._simulation.seats[seat])
             infos[name] |= {"thinking": True} if self._queues[name].pending else {}
             infos[name] |= {"news": tuple(news)} if news else {}
             infos[name] |= {"refused": refusals[name]} if name in refusals else {}

@@ -26,16 +26,32 @@ class Sensor(Struct, frozen=True):
 
 
 class Actuator(Struct, frozen=True):
-    """One slot of an action. It has `choices` or a `range`."""
+    """One slot of an action. It has `choices` or a `range`.
+
+    A value beyond the range is refused if its `bounds` are "kept", and passed on if "advised". With
+    "none" the range is only nominal.
+    """
 
     name: str
     choices: tuple[float, ...] | None = None
     range: tuple[float, float] | None = None
     default: float = 0.0
+    bounds: Literal["kept", "advised", "none"] = "kept"
+
+
+class ImageSpec(Struct, frozen=True):
+    """An image that a seat senses, or another array that is too large to take apart."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str = "uint8"
 
 
 class SeatSpec(Struct, frozen=True):
-    """A seat's spaces. Their sizes never change; a spare slot is renamed when it is filled."""
+    """A seat's spaces. Their sizes never change; a spare slot is renamed when it is filled.
+
+    `image` is a shape if the observation is one image alone. `spaces` are an environment's own.
+    """
 
     name: str
     dt: float
@@ -46,6 +62,13 @@ class SeatSpec(Struct, frozen=True):
     facts: dict[str, float | str] = {}
     students: tuple[str, ...] = ()
     may: tuple[str, ...] = ()
+    images: tuple[ImageSpec, ...] = ()
+    spaces: bytes | None = None
+
+    @property
+    def all_images(self) -> tuple[ImageSpec, ...]:
+        """A world of release 0.1.0 gives only `image`."""
+        return self.images or ((ImageSpec("image", self.image),) if self.image else ())
 
 
 class News(Struct, frozen=True):
@@ -76,13 +99,15 @@ class Reset(_Message, frozen=True):
 class Action(_Message, frozen=True):
     """Values by actuator name. It is dropped if `episode` has ended; None means the current one.
 
-    `thought` is the wall time since the last observation arrived, if the agent measures it.
+    `thought` is the wall time since the last observation arrived, if the agent measures it. `form`
+    has an action's types and its parts that are not numbers, if they are not the usual ones.
     """
 
     seq: int
     values: dict[str, float]
     episode: int | None = None
     thought: float | None = None
+    form: bytes | None = None
 
 
 class Stream(_Message, frozen=True):
@@ -138,7 +163,8 @@ class Observation(_Message, frozen=True, rename={"episode_return": "return"}):
     """What a seat senses. `ack` is the newest request that has taken effect.
 
     `number` counts the seat's observations, so that one sent again can be ignored. `reward` is the
-    feedback since the previous one, and `episode_return` the episode's so far.
+    feedback since the previous one, and `episode_return` the episode's so far. `images` are
+    by name, unless there is only `image`. `packed` is an environment's own observation and `info`.
     """
 
     number: int
@@ -155,6 +181,11 @@ class Observation(_Message, frozen=True, rename={"episode_return": "return"}):
     news: tuple[News, ...] = ()
     spec: SeatSpec | None = None
     image: bytes | None = None
+    images: dict[str, bytes] = {}
+    packed: bytes | None = None
+
+    def pixels(self, image: ImageSpec) -> bytes | None:
+        return self.images.get(image.name, self.image)
 
 
 class Answer(_Message, frozen=True):

@@ -107,6 +107,22 @@ class Pace(_Message, frozen=True):
     step: int = 0
 
 
+class WantPictures(_Message, frozen=True):
+    """From a view: draw the engine's own picture for the next few seconds."""
+
+
+class Picture(_Message, frozen=True):
+    """The engine's own picture at a tick, or why there is none.
+
+    `seats` are those whose senses no intervention changes, and so may be shown it.
+    """
+
+    tick: int
+    jpeg: bytes = b""
+    problem: str = ""
+    seats: tuple[str, ...] = ()
+
+
 class Stop(_Message, frozen=True):
     """A request to end the run, or how it ended. `sage_core.ending` has the rule."""
 
@@ -160,7 +176,6 @@ class Detach(_Message, frozen=True):
     """Acknowledges the end, or leaves early."""
 
 
-ToController = Attach | Journal | Health | Finished | Verdict | Inject | Pace | Stop | Detach
-FromController = (
-    Start | Inject | Pace | Stop | Detach | Heartbeat | History | Journal | Health | Verdict | Ended
-)
+_BothWays = Journal | Health | Verdict | Inject | Pace | Stop | Detach | WantPictures | Picture
+ToController = _BothWays | Attach | Finished
+FromController = _BothWays | Start | Heartbeat | History | Ended

@@ -28,6 +28,13 @@ class Document:
             raise self._error(error.cause, error.position, 1, error.hint) from None
 
     @classmethod
+    def of(cls, data: Any, name: str) -> "Document":
+        """Data that a program gave in place of a file. Its errors give keys, and not lines."""
+        document = cls("", name)
+        document.data, document._lines = data, []
+        return document
+
+    @classmethod
     def read(cls, path: Path) -> "Document":
         try:
             with path.open("rb") as file:
@@ -51,6 +58,9 @@ class Document:
         try:
             yield
         except ConfigError as problem:
+            if not self._lines:
+                keys = "".join(f"[{key!r}]" for key in problem.path)
+                raise InputError(f"{self.name}{keys}: {problem}") from problem.__cause__
             position, width = self._position(problem)
             raise self._error(problem.cause, position, width, problem.hint) from None
 

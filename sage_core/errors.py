@@ -35,6 +35,10 @@ class RunError(RuntimeError):
     """A run failed after it began. Exit status 1."""
 
 
+class UserCodeError(RunError):
+    """The user's own environment raised the exception that is this one's cause."""
+
+
 class RunOver(Exception):
     """The run has ended, so there is nothing more to sense or do."""
 

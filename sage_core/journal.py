@@ -39,6 +39,20 @@ class Acted(_Line, frozen=True):
     thought: float
 
 
+class Formed(_Line, frozen=True):
+    """From now on a seat's actions have this packed form, or with None the usual one."""
+
+    seat: int
+    form: bytes | None
+
+
+class Returned(_Line, frozen=True):
+    """What a call gave, packed, or why it failed. It is for an engine that does not repeat."""
+
+    values: bytes
+    error: str
+
+
 class Unused(_Line, frozen=True):
     """So many of a seat's actions were refused, or dropped, before this tick."""
 
@@ -83,6 +97,13 @@ class Frame(_Line, frozen=True):
     rewards: list[float]
     feedback: list[float]
     image_checksums: list[int]
+
+
+class Images(_Line, frozen=True):
+    """What a seat senses in the Frame before, by name, if the experiment records images."""
+
+    seat: int
+    pixels: dict[str, bytes]
 
 
 class VariableInfo(Struct, frozen=True):
@@ -174,5 +195,5 @@ class EpisodeEnd(_Line, frozen=True):
         return self.cut in ("", "abandoned")
 
 
-Input = Began | Abandoned | Acted | Unused | Armed | Disarmed | TestChosen
-Line = Input | Frame | Layout | Event | EpisodeEnd
+Input = Began | Abandoned | Acted | Formed | Returned | Unused | Armed | Disarmed | TestChosen
+Line = Input | Frame | Images | Layout | Event | EpisodeEnd

@@ -35,6 +35,8 @@ def describe_change(entry: Entry) -> str:
 
 def describe_values(actuator: Actuator) -> str:
     """What an actuator takes: "-1 or 1", or "0 to 2"."""
+    if actuator.bounds == "none":
+        return "any finite number"
     if actuator.range:
         return f"{actuator.range[0]:g} to {actuator.range[1]:g}"
     return in_words((f"{choice:g}" for choice in actuator.choices or ()), joiner="or")

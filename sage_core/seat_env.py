@@ -3,7 +3,7 @@
 import warnings
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium
@@ -11,8 +11,12 @@ import numpy as np
 from gymnasium import spaces
 
 from sage_core.agent_messages import Actuator, News, SeatSpec
+from sage_core.errors import InputError
+from sage_core.native_spaces import NativeSpaces
 
 Step = tuple[Any, float, bool, bool, dict[str, Any]]
+# The key of the vector, in an observation that has images too.
+NUMBERS = "numbers"
 
 
 @dataclass(frozen=True)
@@ -26,12 +30,41 @@ class Reading:
     terminated: bool
     truncated: bool
     news: tuple[News, ...] = ()
+    images: dict[str, np.ndarray] = field(default_factory=dict, compare=False)
 
 
-def observation_space(spec: SeatSpec) -> spaces.Box:
+def observation_space(spec: SeatSpec) -> spaces.Space[Any]:
+    """A vector, one image, or a Dict of the vector and each image."""
     if spec.image:
         return spaces.Box(0, 255, spec.image, np.uint8)
-    return spaces.Box(-np.inf, np.inf, (len(spec.sensors),), np.float64)
+    vector = spaces.Box(-np.inf, np.inf, (len(spec.sensors),), np.float64)
+    if not spec.images:
+        return vector
+    parts = {NUMBERS: vector} if spec.sensors else {}
+    for image in spec.images:
+        dtype = np.dtype(image.dtype)
+        ends: Any = (0, 1) if dtype.kind == "b" else (-np.inf, np.inf)
+        if dtype.kind in "iu":
+            ends = np.iinfo(dtype).min, np.iinfo(dtype).max
+        parts[image.name] = spaces.Box(ends[0], ends[1], image.shape, dtype.type)
+    return spaces.Dict(list(parts.items()))
+
+
+def joined(numbers: Sequence[float], images: dict[str, np.ndarray], is_one_image: bool) -> Any:
+    """A seat's senses as a member of its `observation_space`."""
+    if not images:
+        return np.array(numbers)
+    if is_one_image:
+        return next(iter(images.values()))
+    return ({NUMBERS: np.array(numbers)} if numbers else {}) | images
+
+
+def seat_spaces(spec: SeatSpec) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+    """Its observation space and its action space, which no other environment shares."""
+    if spec.spaces is None:
+        return observation_space(spec), action_space(spec.actuators)
+    native = NativeSpaces(spec.spaces)
+    return native.observation.space, native.action.space
 
 
 def action_space(actuators: Sequence[Actuator]) -> spaces.Space[Any]:
@@ -46,8 +79,15 @@ def action_space(actuators: Sequence[Actuator]) -> spaces.Space[Any]:
     return spaces.MultiDiscrete(sizes) if len(sizes) > 1 else spaces.Discrete(max([1, *sizes]))
 
 
-def action_values(actuators: Sequence[Actuator], action: Any) -> dict[str, float]:
+def action_values(
+    actuators: Sequence[Actuator], action: Any, native: NativeSpaces | None = None
+) -> dict[str, float]:
     """A Gymnasium action as values by name. ValueError says why it has none."""
+    if native:
+        try:
+            return native.action_values(action)
+        except (RuntimeError, TypeError) as error:
+            raise unreadable_action(error) from error
     if not actuators:
         return {}
     try:
@@ -92,8 +132,8 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def __init__(self, spec: SeatSpec, agent_seed: int) -> None:
         self.agent_seed = agent_seed
-        self.observation_space = observation_space(spec)
-        self.action_space = action_space(spec.actuators)
+        self.observation_space, self.action_space = seat_spaces(spec)
+        self._native = NativeSpaces(spec.spaces) if spec.spaces else None
         self.action_space.seed(agent_seed)
         self._actuators = spec.actuators
         self._warned = False
@@ -125,6 +165,10 @@ class SeatEnv(gymnasium.Env[Any, Any]):
         """The newest senses, without waiting for the world."""
 
     @abstractmethod
+    def action_masks(self) -> Any:
+        """What an environment's own method of this name gives now, or None if there is none."""
+
+    @abstractmethod
     def begin_test(self) -> None:
         """End training for good, from the next episode. InputError if that is not the agent's."""
 
@@ -138,10 +182,16 @@ class SeatEnv(gymnasium.Env[Any, Any]):
 
     def _choice_table(self) -> dict[Any, dict[str, float]]:
         """Each Discrete action's values, for a lookup that is faster than `action_values`."""
-        if len(self._actuators) != 1:
+        if len(self._actuators) != 1 or self._native:
             return {}
         name, choices = self._actuators[0].name, self._actuators[0].choices or ()
         return {index: {name: choice} for index, choice in enumerate(choices)}
+
+    def _refuse_options(self, options: Mapping[str, Any] | None) -> None:
+        if options and "state" in options:
+            raise InputError("an agent cannot set the world's state")
+        if options and self._native:
+            raise InputError("an agent of a run cannot give options to the environment's reset")
 
     def _note_refusal(self, info: dict[str, Any], reason: str) -> None:
         info["refused"] = reason

@@ -21,11 +21,15 @@ RULES = 2
 
 
 class ResolvedTask(Record):
-    """A task in full. If it has an engine, `code` is its library name or its file."""
+    """A task in full. If it has an engine, `code` is its library name or its file.
+
+    `found` is what was found by trying a user's environment, so that it need not be tried again.
+    """
 
     spec: Task
     code: str | None = None
     params: dict[str, Any] = {}
+    found: dict[str, Any] | None = None
 
 
 class Setup(Record):

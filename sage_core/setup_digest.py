@@ -7,17 +7,17 @@ import hashlib
 import json
 from typing import Any
 
+from sage_core.schema.experiment import HOW_AN_AGENT_IS_STARTED
 from sage_core.setup import Setup
 
 # The Controller alone acts on these, or they hold paths that differ between machines.
 _NOT_THE_MODELS = {"task", "description", "schedule", "record"}
-_HOW_AN_AGENT_IS_STARTED = {"use", "params", "command", "external"}
 
 
 def setup_digest(setup: Setup) -> dict[str, str]:
     """A hash of each key of the experiment that the Model acts on."""
     left_out: dict[str, Any] = dict.fromkeys(_NOT_THE_MODELS, True)
-    left_out["agents"] = {"__all__": _HOW_AN_AGENT_IS_STARTED}
+    left_out["agents"] = {"__all__": HOW_AN_AGENT_IS_STARTED}
     keys = setup.experiment.model_dump(mode="json", exclude=left_out)
     keys["task"] = setup.task.spec.model_dump(mode="json", exclude={"engine", "gazebo"})
     return {

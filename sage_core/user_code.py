@@ -2,33 +2,65 @@
 
 import importlib
 import inspect
+import os
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from sage_core.errors import ConfigError, InputError, suggestion
+from sage_core.stored_objects import OBJECT_SUFFIX, import_object
 from sage_core.user_files import import_file
 
 # Agents in threads can name one file, and none may see it half run.
 _loading = threading.RLock()
 
 
-def load_function(reference: str) -> Callable[..., Any]:
-    """The function in `file.py:function` or `module:function`."""
+def is_code_file(where: str) -> bool:
+    """Whether what stands before a reference's colon is a file, and not a module."""
+    return where.endswith((".py", OBJECT_SUFFIX))
+
+
+def moved_reference(reference: str, move: Callable[[str], str]) -> str:
+    """`FILE:name` with another path for its file. Any other reference stays as it is."""
     where, _, name = reference.rpartition(":")
-    is_file = where.endswith(".py")
+    return f"{move(where)}:{name}" if is_code_file(where) else reference
+
+
+def search_from(folder: Path) -> None:
+    """Let modules in this folder, and in the working one, be imported. They shadow nothing."""
+    sys.path += [place for place in (str(folder.resolve()), os.getcwd()) if place not in sys.path]
+
+
+def load_module(where: str) -> ModuleType:
     try:
         with _loading:
-            module = import_file(Path(where)) if is_file else importlib.import_module(where)
+            if where.endswith(OBJECT_SUFFIX):
+                return import_object(Path(where))
+            return (
+                import_file(Path(where)) if is_code_file(where) else importlib.import_module(where)
+            )
     except InputError:
         raise
     except Exception as error:
         raise ConfigError(f"cannot load {where}: {describe_exception(error)}") from error
+
+
+def load_function(reference: str) -> Callable[..., Any]:
+    """The function or the class in `file.py:name` or `module:name`."""
+    where, _, name = reference.rpartition(":")
+    module = load_module(where)
     function = getattr(module, name, None)
     if not callable(function):
         own = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        own += [
+            k
+            for k, v in vars(module).items()
+            if inspect.isclass(v) and v.__module__ == module.__name__
+        ]
         raise ConfigError(
             f'{where} has no function "{name}"', hint=suggestion(name, own, "Its functions are")
         )
@@ -50,6 +82,12 @@ def check_parameter_names(params: Mapping[str, Any], known: list[str], owner: st
         if key not in known:
             hint = suggestion(key, known, "Its parameters are")
             raise ConfigError(f'{owner} has no parameter "{key}"', ("params", key), "", hint, True)
+
+
+def their_traceback(error: BaseException) -> str:
+    """As Python would print it, from below the frame that caught it."""
+    own = error.__traceback__.tb_next if error.__traceback__ else None
+    return "".join(traceback.format_exception(type(error), error, own)).rstrip()
 
 
 def describe_exception(error: BaseException) -> str:

@@ -12,7 +12,7 @@ import numpy as np
 
 from agent_sdk import agents, task_agents
 from agent_sdk.connection import Connection
-from agent_sdk.loading import load_agent, run_agent
+from agent_sdk.loading import agent_function, run_agent
 from agent_sdk.remote_env import RemoteEnv
 from sage_core.errors import InputError, RunError, RunOver
 from sage_core.schema.experiment import Agent
@@ -30,9 +30,9 @@ def seed_global_generators(seed: int) -> None:
 
 def agents_to_fork(setup: Setup) -> list[Agent]:
     """None if only our own code would share the process, since it uses no global generator."""
-    functions = [agent for agent in setup.experiment.agents if agent.use]
+    functions = [agent for agent in setup.experiment.agents if agent.function]
     ours = agents.BUILT_IN | task_agents.BUILT_IN
-    own_task = any(str(task.code).endswith(".py") for task in setup.tasks.values())
+    own_task = any(t.found or str(t.code).endswith(".py") for t in setup.tasks.values())
     is_shared = len(functions) > 1 and (own_task or any(a.use not in ours for a in functions))
     return functions if is_shared else []
 
@@ -86,11 +86,11 @@ def _serve(setup: Setup, agent: Agent, pipe: Pipe, other_end: Pipe) -> None:
     seed_global_generators(derived_seed(setup.experiment.seed, f"imports/{agent.name}"))
     env, error = None, ""
     try:
-        function = load_agent(agent.use or "", agent.params, setup.base)
+        function = agent_function(agent, setup.base)
         with suppress(RunOver, EOFError):
             env = _WatchedEnv(Connection(pipe.recv(), agent.name, math.inf))
             with closing(env):
-                run_agent(function, env, agent.params)
+                run_agent(function, env)
     except (InputError, RunError) as failure:
         error = str(failure)
     sys.stdout.flush()

@@ -75,7 +75,7 @@ def run_in_process(
         if agent.name in players:
             players[agent.name](bound)
         else:
-            serve_function(agent.use or "", agent.params, setup.base, bound, agent.name, math.inf)
+            serve_function(agent, setup.base, bound, agent.name, math.inf)
         return 0
 
     usual_switch = sys.getswitchinterval()

@@ -1,6 +1,5 @@
 """One run of an experiment inside the caller's process, as batches need it."""
 
-import copy
 import os
 import tempfile
 from collections.abc import Callable, Iterator
@@ -9,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from time import process_time
 
-from agent_sdk.loading import load_agent, run_agent
+from agent_sdk.loading import agent_function, run_agent
 from controller_node import run_folder
 from model_node.env import AgentEnv
 from model_node.simulation.checked_setup import CheckedSetup
@@ -31,7 +30,7 @@ class Trial:
 
     `time` is simulated seconds, and `cpu_seconds` the world's and the agents' together.
     `left_early` means that a learner returned before the stop. `unrepeatable` is why the same seed
-    may give other episodes, if its agents raced.
+    may give other episodes, if its agents raced or its engine does not repeat.
     """
 
     episodes: list[EpisodeEnd]
@@ -58,7 +57,7 @@ def run_trial(
     experiment, started, alive = setup.experiment, _cpu_seconds(), alive or (lambda: None)
     # For what a task or an agent draws as it is imported. An agent gets its own seed after that.
     seed_global_generators(derived_seed(experiment.seed, "imports"))
-    direct = folder is None and len(experiment.agents) == 1 and experiment.agents[0].use
+    direct = folder is None and len(experiment.agents) == 1 and experiment.agents[0].function
     if direct and experiment.clock.mode != "realtime":
         played = _play_directly(setup, alive)
     else:
@@ -77,7 +76,8 @@ def run_trial(
         cpu_seconds=_cpu_seconds() - started,
         held_rate=played.held_rate,
         left_early=stopped_short or _a_learner_left(setup, events, simulation.ticks),
-        unrepeatable=played.unrepeatable,
+        unrepeatable=played.unrepeatable
+        or next(iter(simulation.checked.unrepeatable.values()), ""),
     )
 
 
@@ -112,9 +112,9 @@ class _LoggingSimulation(Simulation):
 
 def _play_directly(setup: Setup, alive: Callable[[], None]) -> _Played:
     agent, journal = setup.experiment.agents[0], list[Line]()
-    function = load_agent(agent.use or "", agent.params, setup.base)
+    function = agent_function(agent, setup.base)
     with closing(_LoggingSimulation(setup, journal, alive)) as simulation:
-        run_agent(function, AgentEnv(simulation), copy.deepcopy(agent.params))
+        run_agent(function, AgentEnv(simulation))
     return _Played(simulation, journal, {agent.name: simulation.rewards})
 
 

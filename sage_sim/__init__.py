@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 from sage_sim import registration
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
     from pathlib import Path
 
+    from gymnasium import Env
     from gymnasium.vector import VectorEnv
 
     from model_node.engines.interface import Engine
@@ -15,22 +17,39 @@ if TYPE_CHECKING:
     from model_node.parallel_env import TeamEnv
     from model_node.simulation.checked_setup import CheckedSetup
 
-__all__ = ["Engine", "make", "make_parallel", "make_vec"]
+    Given = str | Path | Mapping[str, Any]
+
+__all__ = ["Engine", "make", "make_parallel", "make_vec", "wrap"]
 
 
-def make(task: "str | Path", /, render_mode: str | None = None, **params: Any) -> "LocalEnv":
-    """A task or an experiment, by name or path, as a Gymnasium environment in this process.
+def make(task: "Given", /, render_mode: str | None = None, **params: Any) -> "LocalEnv":
+    """A task or an experiment, by name, path or dictionary, as a Gymnasium environment.
 
     Keywords are the task's parameters. The clock is lockstep, unless the file says charged.
     """
-    from model_node.env import LocalEnv
+    from model_node.native_env import local_env
 
-    return LocalEnv(_checked(task, params), render_mode)
+    return local_env(_checked(task, params), render_mode)
 
 
-def make_parallel(
-    task: "str | Path", /, render_mode: str | None = None, **params: Any
-) -> "TeamEnv":
+def wrap(
+    env: "Env[Any, Any] | Callable[..., Env[Any, Any]]",
+    /,
+    schedule: "Sequence[Mapping[str, Any]]" = (),
+    *,
+    params: "Mapping[str, Any] | None" = None,
+    render_mode: str | None = None,
+    **experiment: Any,
+) -> "LocalEnv":
+    """Your environment, or a class or a function that makes one with `params`, under a schedule.
+
+    Other keywords are keys of an experiment, such as `seed`, `info` or `clock`.
+    """
+    task = {"name": env, "params": params or {}}
+    return make(experiment | {"task": task, "schedule": schedule}, render_mode)
+
+
+def make_parallel(task: "Given", /, render_mode: str | None = None, **params: Any) -> "TeamEnv":
     """As `make`, for several agents: a PettingZoo ParallelEnv."""
     from sage_core.errors import require
 
@@ -41,7 +60,7 @@ def make_parallel(
 
 
 def make_vec(
-    task: "str | Path",
+    task: "Given",
     /,
     num_envs: int = 1,
     *,
@@ -68,7 +87,7 @@ def __getattr__(name: str) -> Any:
     return Engine
 
 
-def _checked(name: "str | Path", params: dict[str, Any]) -> "CheckedSetup":
+def _checked(name: "Given", params: dict[str, Any]) -> "CheckedSetup":
     # Imported late: every node's process imports this package, and few of them need a world.
     from model_node.loading.experiments import load
     from model_node.simulation.checked_setup import CheckedSetup

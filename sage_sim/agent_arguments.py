@@ -13,6 +13,7 @@ from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError
 from sage_core.schema.experiment import Agent
 from sage_core.schema.fields import seconds
+from sage_core.schema.policy import is_model_file
 
 
 class _Duration(click.ParamType):
@@ -69,10 +70,12 @@ def _read_agent(argument: str) -> Agent:
     elif argument.endswith(".py"):
         raise InputError(f"name the function too, as in {argument}:train")
     else:
-        agent = Agent(use=argument)
+        agent = Agent(policy=argument) if is_model_file(argument) else Agent(use=argument)
     if agent.external or agent.teaches:
-        raise InputError("the agent must be a learner that can be started: give use or command")
+        raise InputError(
+            "the agent must be a learner that can be started: give use, policy or command"
+        )
     if "name" in agent.model_fields_set:
         return agent
-    name = Path(agent.use or (agent.command or [""])[-1]).name[-100:]
+    name = Path(agent.function or (agent.command or [""])[-1]).name[-100:]
     return agent.model_copy(update={"name": name or "agent"})

@@ -65,7 +65,7 @@ def run_as_processes(
     started = {
         agent.name: NodeProcess(
             agent.name,
-            agent_command(agent, setup) + (ros if agent.use else []),
+            agent_command(agent, setup) + (ros if agent.function else []),
             {"SAGE_ADDRESS": addresses.to_agents, "SAGE_AGENT": agent.name},
             stdout_to_stderr,
             is_program=agent.command is not None,
@@ -115,7 +115,14 @@ def agent_command(agent: Agent, setup: Setup) -> list[str]:
     if agent.command:
         return ["agent", "--folder", setup.folder, "--program", "--", *agent.command]
     params = json.dumps(agent.params, ensure_ascii=False)
-    return ["agent", "--folder", setup.folder, "--params", params, "--", agent.use or ""]
+    words = ["agent", "--folder", setup.folder, "--params", params]
+    if not agent.policy:
+        return [*words, "--", agent.use or ""]
+    if agent.inputs is not None:
+        words += ["--inputs", json.dumps(agent.inputs, ensure_ascii=False)]
+    if agent.normalize is not None:
+        words += [f"--normalize={agent.normalize}"]
+    return [*words, f"--policy={agent.policy}"]
 
 
 def report(summary: Summary, setup: Setup, folder: Path, as_json: bool) -> int:

@@ -1,6 +1,7 @@
 """Flags that several commands share, and the experiment that they describe."""
 
 import math
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,6 +29,9 @@ class _Speed(click.ParamType):
 SPEED = _Speed()
 PATH = click.Path(path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+normalize_option = click.option(
+    "--normalize", metavar="FILE", help="The policy's VecNormalize statistics, or false for none."
+)
 
 
 def experiment_options(command: Command) -> Command:
@@ -66,16 +70,33 @@ def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:
         located = locate_agent(use, Path())
     except ConfigError as problem:
         raise InputError(f"--agent: {problem}") from None
-    keys = {"use": located if ":" in use else use, "command": None, "external": False}
+    runs = located if ":" in use else use
     return tuple(
         agent
         if agent.teaches
-        else agent.model_copy(update=keys | {"params": agent.params if agent.use == use else {}})
+        else agent.started_by(use=runs, params=agent.params if agent.use == use else {})
+        for agent in agents
+    )
+
+
+def with_policy(agents: tuple[Agent, ...], policy: str, normalize: str | None) -> tuple[Agent, ...]:
+    """Every learner played by `policy`, which is found from the working folder.
+
+    A learner keeps its `inputs`, and its parameters if it already names that policy.
+    """
+    given = Agent.parse({"policy": policy, "normalize": normalize})
+    given = given.moved(lambda file: os.path.abspath(os.path.expanduser(file)))
+    keys = {"policy": given.policy, "normalize": given.normalize}
+    return tuple(
+        agent
+        if agent.teaches
+        else agent.started_by(
+            **keys, inputs=agent.inputs, params=agent.params if agent.policy == policy else {}
+        )
         for agent in agents
     )
 
 
 def with_outside_learners(agents: tuple[Agent, ...]) -> tuple[Agent, ...]:
     """Every learner's seat left for an agent that someone else starts."""
-    keys: dict[str, Any] = {"use": None, "params": {}, "command": None, "external": True}
-    return tuple(agent if agent.teaches else agent.model_copy(update=keys) for agent in agents)
+    return tuple(agent if agent.teaches else agent.started_by(external=True) for agent in agents)

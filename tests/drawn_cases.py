@@ -48,6 +48,8 @@ TASKS = [
         [0, 1],
         ["masscart", "length", "screen_width"],
     ),
+    Names("env:CartPole-v1", ["obs[0]", "obs[2]"], ["env_reward"], ["action"], [0, 1], ["length"]),
+    Names("env:Pendulum-v1", ["obs[0]", "obs[2]"], ["env_reward"], ["action"], [-2, 2], ["m"]),
 ]
 ODD_NUMBERS = [0, -1, 1e-320, 1e299, -1e299, 1e308, 1e18, 0.1 + 0.2, 2**63, 10**400]
 NAMES = ["fog", "wind"]
@@ -55,7 +57,7 @@ NAMES = ["fog", "wind"]
 
 def draw_case(random):
     """The setup, and each live entry's text with its arrival in seconds."""
-    names = random.choices(TASKS, [4, 2, 3, 1])[0]
+    names = random.choices(TASKS, [4, 2, 3, 1, 0.6, 0.6])[0]
     # Half of the cases keep to a few kinds of change, so that those meet each other often.
     few = [random.randrange(29) for _ in range(3)] if random.random() < 0.5 else None
     clock = {

@@ -37,7 +37,13 @@ MADE_BY_USERS = [
 # These take or hold objects of private classes, for our other packages.
 PRIVATE = [
     "sage_sim.Engine.Options",
+    "sage_sim.Engine.aside",
+    "sage_sim.Engine.can_draw",
     "sage_sim.Engine.from_options",
+    "sage_sim.Engine.native",
+    "sage_sim.Engine.prepare_to_draw",
+    "sage_sim.Engine.set_action_form",
+    "sage_eval.replay.Replay.lines_with",
     "sage_sim.Engine.rules",
     "sage_eval.batch.Batch.store",
     "sage_eval.batch.Job.order",

@@ -9,10 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sage_core.errors import InputError, suggestion
+from sage_core.native_spaces import UNBOUNDED
 
 MOST_SLOTS = 1024
-# Gymnasium environments often write the largest float32 where they mean "unbounded".
-UNBOUNDED = 1e30
 
 Span = tuple[float, float]
 

@@ -1,4 +1,4 @@
-"""The two ROS 2 message types of a recording, in CDR, without needing ROS.
+"""The ROS 2 message types of a recording, in CDR, without needing ROS.
 
 A general CDR library takes longer over one message than a whole lockstep tick does, so the fixed
 part of each JointState is packed once here. The tests read the result with `rosbags`.
@@ -7,17 +7,26 @@ part of each JointState is packed once here. The tests read the result with `ros
 import struct
 from collections.abc import Sequence
 
+from sage_core.image_messages import ImageLayout
+
 _LITTLE_ENDIAN = b"\x00\x01\x00\x00"
 _RULE = "=" * 80
 JOINT_STATE = "sensor_msgs/msg/JointState"
 STRING = "std_msgs/msg/String"
+IMAGE = "sensor_msgs/msg/Image"
+_HEADER = (
+    f"{_RULE}\nMSG: std_msgs/Header\nbuiltin_interfaces/Time stamp\nstring frame_id\n"
+    f"{_RULE}\nMSG: builtin_interfaces/Time\nint32 sec\nuint32 nanosec\n"
+)
 DEFINITIONS = {
     STRING: "string data\n",
     JOINT_STATE: (
         "std_msgs/Header header\nstring[] name\n"
-        "float64[] position\nfloat64[] velocity\nfloat64[] effort\n"
-        f"{_RULE}\nMSG: std_msgs/Header\nbuiltin_interfaces/Time stamp\nstring frame_id\n"
-        f"{_RULE}\nMSG: builtin_interfaces/Time\nint32 sec\nuint32 nanosec\n"
+        "float64[] position\nfloat64[] velocity\nfloat64[] effort\n" + _HEADER
+    ),
+    IMAGE: (
+        "std_msgs/Header header\nuint32 height\nuint32 width\nstring encoding\n"
+        "uint8 is_bigendian\nuint32 step\nuint8[] data\n" + _HEADER
     ),
 }
 
@@ -38,6 +47,14 @@ def encode_string(text: str) -> bytes:
 def decode_string(data: bytes) -> str:
     (length,) = struct.unpack_from("<I", data, 4)
     return data[8 : 7 + length].decode()
+
+
+def encode_image(nanoseconds: int, layout: ImageLayout, pixels: bytes) -> bytes:
+    seconds, rest = divmod(nanoseconds, 1_000_000_000)
+    head = struct.pack("<iI", seconds & 0x7FFFFFFF, rest) + _padded(_string(""))
+    head += struct.pack("<II", layout.height, layout.width)
+    head += _padded(_string(layout.encoding) + b"\0") + struct.pack("<II", layout.step, len(pixels))
+    return _LITTLE_ENDIAN + head + pixels
 
 
 class JointStateEncoder:

@@ -16,6 +16,8 @@ from sage_core.errors import InputError
 from sage_core.setup import Setup
 
 _INPUTS = (
+    journal.Formed,
+    journal.Returned,
     journal.Unused,
     journal.Began,
     journal.Abandoned,

@@ -5,8 +5,10 @@ from typing import Any
 
 import msgspec
 
-from controller_node.recording.messages import JointStateEncoder, encode_string
+from controller_node.recording.messages import JointStateEncoder, encode_image, encode_string
 from sage_core import journal
+from sage_core.image_messages import ImageLayout, image_layout, image_topics
+from sage_core.setup import Setup
 from sage_core.transport.ros2.names import topic_token
 
 RECORDING_VERSION = 2
@@ -33,6 +35,16 @@ def agent_topics(agents: Sequence[str], leaf: str) -> list[str]:
     return [f"/sage/agents/{token}/{leaf}" for token in tokens]
 
 
+def agent_image_topics(setup: Setup) -> dict[str, list[str]]:
+    """If the experiment records images: by an image's name, each agent's topic for it."""
+    if not setup.experiment.record_images:
+        return {}
+    variables = (pair for task in setup.tasks.values() for pair in task.spec.variables.items())
+    names = list(dict.fromkeys(name for name, variable in variables if variable.image))
+    agents = [agent.name for agent in setup.experiment.agents]
+    return {name: agent_topics(agents, leaf) for name, leaf in image_topics(names).items()}
+
+
 def as_json(line: journal.Line) -> str:
     keys = {"type": type(line).__name__.lower()} | msgspec.structs.asdict(line)
     return msgspec.json.encode(keys).decode()
@@ -41,14 +53,16 @@ def as_json(line: journal.Line) -> str:
 class Encoder:
     """An encoder of one run's journal lines, in order."""
 
-    def __init__(self, agents: Sequence[str]) -> None:
+    def __init__(self, setup: Setup) -> None:
+        agents = [agent.name for agent in setup.experiment.agents]
+        self._image_topics = agent_image_topics(setup)
         self._actions = agent_topics(agents, "action")
         self._observations = agent_topics(agents, "observation")
         self._returns = [0.0] * len(agents)
         self._by_names: dict[tuple[str, ...], JointStateEncoder] = {}
         self._state = JointStateEncoder(())
         self._senses: list[JointStateEncoder] = []
-        self._images: list[bool] = []
+        self._images: list[dict[str, ImageLayout]] = []
 
     def encode(self, line: Any) -> list[Message]:
         nanoseconds = round(line.time * 1e9)
@@ -62,6 +76,16 @@ class Encoder:
                 self._by_names[names] = JointStateEncoder((*names, *ACTION_TAIL))
             data = self._by_names[names].encode(nanoseconds, *line.values.values(), line.thought)
             return [(self._actions[line.seat], nanoseconds, data)]
+        if type(line) is journal.Images:
+            layouts = self._images[line.seat]
+            return [
+                (
+                    self._image_topics[name][line.seat],
+                    nanoseconds,
+                    encode_image(nanoseconds, layouts[name], pixels),
+                )
+                for name, pixels in line.pixels.items()
+            ]
         if type(line) is journal.Layout:
             self._adopt(line)
         return [(_TOPIC_OF.get(type(line), INPUTS), nanoseconds, encode_string(as_json(line)))]
@@ -75,13 +99,13 @@ class Encoder:
             JointStateEncoder(
                 [
                     *(sensor.name for sensor in seat.sensors),
-                    *(["(image checksum)"] if seat.image else []),
+                    *(["(image checksum)"] if seat.images else []),
                     *OBSERVATION_TAIL,
                 ]
             )
             for seat in seats
         ]
-        self._images = [seat.image is not None for seat in seats]
+        self._images = [{each.name: image_layout(each) for each in seat.images} for seat in seats]
 
     def _frame(self, frame: journal.Frame, nanoseconds: int) -> list[Message]:
         episode, step, ended = frame.episode, frame.step, frame.ended

@@ -10,7 +10,13 @@ from mcap.records import Channel, Schema
 
 from controller_node.recording import topics
 from controller_node.recording.mcap_file import McapFile
-from controller_node.recording.messages import DEFINITIONS, JOINT_STATE, STRING, encode_string
+from controller_node.recording.messages import (
+    DEFINITIONS,
+    IMAGE,
+    JOINT_STATE,
+    STRING,
+    encode_string,
+)
 from sage_core.journal import Line
 from sage_core.setup import Setup
 
@@ -26,14 +32,17 @@ class Recorder:
     def __init__(self, path: Path, setup: Setup) -> None:
         agents = [agent.name for agent in setup.experiment.agents]
         self._path = path
-        self._encoder = topics.Encoder(agents)
+        self._encoder = topics.Encoder(setup)
         self._types = dict.fromkeys(topics.TEXT_TOPICS, STRING) | {topics.STATE: JOINT_STATE}
         for leaf in ("action", "observation"):
             self._types |= dict.fromkeys(topics.agent_topics(agents, leaf), JOINT_STATE)
+        for by_agent in topics.agent_image_topics(setup).values():
+            self._types |= dict.fromkeys(by_agent, IMAGE)
         self._channels = {topic: number for number, topic in enumerate(self._types, 1)}
         schemas = {
             name: Schema(id=number, name=name, encoding="ros2msg", data=text.encode())
             for number, (name, text) in enumerate(DEFINITIONS.items(), 1)
+            if name in self._types.values()
         }
         channels = [
             Channel(number, topic, "cdr", {"offered_qos_profiles": ""}, schemas[name].id)

@@ -12,6 +12,11 @@ ENGINES = {
 }
 # Tasks named PREFIX:ID, each with the function that builds one from its ID and parameters.
 TASK_PREFIXES = {"gym": "model_node.engines.gymnasium:task"}
+# A user's own environment, with its own spaces: how its task's name starts, the function that tries
+# it and gives the task, and the class of that task's engine.
+OWN_ENVIRONMENT = "env:"
+ENVIRONMENT_TASK = "model_node.engines.gymnasium.native_task:environment_task"
+ENVIRONMENT_ENGINE = "model_node.engines.gymnasium.native_engine:OwnEnvironment"
 
 
 def engine_class(name: object) -> type[Engine]:

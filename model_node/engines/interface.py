@@ -3,16 +3,22 @@
 import copy
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from sage_core.setup import RULES
 
 if TYPE_CHECKING:
+    import gymnasium
+
+    from sage_core.native_spaces import NativeSpaces
     from sage_core.schema.record import Record
     from sage_core.schema.task import Task
 
-Feature = Literal["snapshot", "run on trial"]
+Feature = Literal["snapshot", "run on trial", "repeat"]
+# In place of a seed, for a NativeEngine: go on with the generator as it is.
+UNSEEDED = -1
 
 
 class Engine(ABC):
@@ -34,7 +40,8 @@ class Engine(ABC):
     """The variables that `set_parameters` takes, each with its value as built."""
     cannot: Mapping[Feature, str] = {}
     """What it cannot do, each with the message for whoever asks. To "run on trial" is to be started
-    and stepped beside the real run, which shows whether an intervention has any effect."""
+    and stepped beside the real run, which shows whether an intervention has any effect. One that
+    cannot "repeat" itself has its outputs recorded, and only the run's own ticks step it."""
     rules = RULES
     """Lower, from before `start`, if this replays a recording made under earlier rules."""
 
@@ -89,3 +96,62 @@ class Engine(ABC):
     def draw(self) -> Any | None:
         """Its own picture of the present, as an RGB array, or None to use the task's scene."""
         return None
+
+    @property
+    def can_draw(self) -> bool:
+        """Whether a second one, in another process, could be restored and give a picture."""
+        return type(self).draw is not Engine.draw
+
+    def prepare_to_draw(self) -> None:  # noqa: B027 (optional)
+        """Called before `start`, on that second one."""
+
+    def aside(self) -> AbstractContextManager[object]:
+        """A block whose steps are not the run's. A `reset` follows, and must be as without them."""
+        return nullcontext()
+
+    def set_action_form(self, form: Any) -> None:  # noqa: B027 (optional)
+        """For a NativeEngine: give later actions this form, or with None the usual one."""
+
+    @property
+    def native(self) -> "NativeEngine | None":
+        return None
+
+
+class NativeEngine(Engine):
+    """An engine whose agents get an environment's own spaces, observations and `info`.
+
+    As in Gymnasium, only a run's first `reset` has a seed. The others are UNSEEDED.
+    """
+
+    spaces: "NativeSpaces"
+    env: "gymnasium.Env[Any, Any]"
+    """The environment itself, once started."""
+    render_mode: str | None = None
+    reset_options: dict[str, Any] | None = None
+    """For the next `reset` alone."""
+    observation: Any
+    info: dict[str, Any]
+    """These two are as the environment last returned them."""
+    numbers: list[float]
+    images: dict[str, Any]
+    """These two are the variables that it wrote for that observation."""
+    never_given: set[str]
+    sometimes_missing: set[str]
+    """These two are of the variables for `info`. The second were held at a value that is not 0."""
+
+    @property
+    def native(self) -> "NativeEngine":
+        return self
+
+    @abstractmethod
+    def action_masks(self) -> Any:
+        """What the environment's method of this name gives, or None."""
+
+    @abstractmethod
+    def take_steps(self, actions: list[Any], info: dict[str, Any], last: tuple[Any, ...]) -> None:
+        """`env` has been stepped directly. The next `step` only returns the `last` result.
+
+        `info` has the newest value of each key. `actions` are needed only if it `keeps_actions`.
+        """
+
+    keeps_actions = False

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -56,7 +57,7 @@ class _InChannel(Intervention):
         with under("variables"):
             scalars = _members(laws, slots, channel, names)
         with under("ranges"):
-            for scalar in self.ranges:
+            for scalar in self.ranges.keys() - laws.images.keys():
                 laws.law(scalar)
         if channel == "dynamics" and self.blurs():
             if names and (discrete := laws.discrete_states.intersection(scalars)):
@@ -67,7 +68,7 @@ class _InChannel(Intervention):
         if not self.needs_range():
             return
         for scalar in scalars:
-            law = laws.variables.get(scalar)
+            law = laws.variables.get(scalar) or laws.images.get(scalar)
             if law and law.range is None and scalar not in self.ranges:
                 hint = "Give it one under ranges, or name only the variables that have one."
                 cause = f'this needs a range, and "{scalar}" has none'
@@ -81,8 +82,11 @@ class _InChannel(Intervention):
             for seat in self.seats(world):
                 stage = self._bound(world, seat.number, seat.columns(laws), chosen)
                 seat.stages.append(stage)
-                if laws.image and (chosen is None or laws.image.name in chosen):
-                    seat.image_stages.append(stage)
+                seat.image_stages += [
+                    (stage, replace(image, range=self.ranges.get(name, image.range)))
+                    for name, image in laws.images.items()
+                    if chosen is None or name in chosen
+                ]
             return
         if chosen is None and channel == "dynamics":
             chosen = {name for name, law in laws.variables.items() if law.physical}
@@ -90,15 +94,16 @@ class _InChannel(Intervention):
             chosen -= laws.discrete_states
         chain = world.action_stages if channel == "action" else world.dynamics_stages
         chain.append(self._bound(world, 0, world.columns(channel), chosen))
-        if channel == "action" and self.blurs() and (exact := self._exact_choices(laws)):
-            chain.append(stages.Snap(exact))
+        if channel == "action" and self.blurs():
+            if advised := _advised_ranges(laws):
+                chain[-1] = stages.WithinRange(chain[-1], advised)
+            if exact := self._exact_choices(laws):
+                chain.append(stages.Snap(exact))
 
     def why_no_effect(self, world: World) -> str | None:
         laws, channel, names = world.laws, self.channel(world.laws), set(self._columns)
         if channel == "observation":
-            image = laws.image and laws.image.name
-            if image and (self.names() is None or image in (self.names() or ())):
-                names.add(image)
+            names |= laws.images.keys() & (self.names() or laws.images)
             if not any(seat.visible & names for seat in self.seats(world)):
                 return "no agent senses what it changes"
         elif channel == "action":
@@ -143,6 +148,12 @@ class _InChannel(Intervention):
         return self._stages[seat]
 
 
+def _advised_ranges(laws: Laws) -> dict[int, tuple[float, float]]:
+    """By place. An environment may fail on an action that noise has taken out of its space."""
+    laws_by_place = enumerate(laws.manipulables)
+    return {n: law.range for n, law in laws_by_place if law.range and law.bounds == "advised"}
+
+
 def _why_idle(world: World, actuators: Collection[str]) -> str | None:
     if not actuators:
         return "its actuators are gone"
@@ -163,7 +174,8 @@ def _members(
         carried = [n for n in states if n not in laws.engine_owned and not n.startswith("_")]
     else:
         carried = laws.existing(name for seat in slots for name in seat.sensor_names if name)
-        carried += [laws.image.name] if laws.image and any(seat.image for seat in slots) else []
+        images = (seat.image_in(slot, laws) for seat in slots for slot in seat.images)
+        carried += dict.fromkeys(image.name for image in images if image)
         usual = [
             name for name in carried if name not in laws.variables or laws.law(name).observable
         ]

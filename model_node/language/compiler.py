@@ -219,7 +219,7 @@ class _Source:
         for name in names:
             scalars = self._laws.groups.get(name, (name,))
             if not scalars:
-                targets.append("w.image")
+                targets.append(f"w.images[{name!r}]")
             else:
                 is_scalar = scalars == (name,)
                 targets.append(self._local[name] if is_scalar else f"({self._listed(scalars)})")
@@ -228,7 +228,9 @@ class _Source:
     def _finish(
         self, checked: Sequence[str], stored: Iterable[str], rewards: Sequence[Node] = ()
     ) -> None:
-        terms = [self._local[name] for name in checked]
+        # An environment's own values are passed on as they are, as a range finder's infinity is.
+        exempt = self._laws.engine_writes if self._laws.seated.native else ()
+        terms = [self._local[name] for name in checked if name not in exempt]
         terms += [f"r{seat}" for seat, reward in enumerate(rewards) if reward.op != "number"]
         for start in range(0, len(terms), _SUM_LENGTH):
             part = terms[start : start + _SUM_LENGTH]

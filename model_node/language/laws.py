@@ -9,6 +9,7 @@ from model_node.language import discrete
 from sage_core.errors import ConfigError, KeyPath
 from sage_core.expressions.checker import no_such_variable
 from sage_core.expressions.tree import Node
+from sage_core.native_spaces import NativeSpaces
 from sage_core.schema.task import Manipulable, Role, Task
 from sage_core.setup import RULES
 
@@ -25,6 +26,7 @@ class SeatedTask:
     engine_writes: tuple[str, ...] = ()
     engine_parameters: tuple[str, ...] = ()
     rules: int = RULES
+    native: NativeSpaces | None = None
 
     def with_task(self, **keys: Any) -> "SeatedTask":
         """The same, with these keys of its task replaced."""
@@ -54,6 +56,7 @@ class Law:
     manipulable: Manipulable | None = None
     sense_period: int = 1
     physical: bool = False  # dynamics noise reaches it by default
+    bounds: Literal["kept", "advised", "none"] = "kept"  # as an Actuator's
 
     @property
     def default(self) -> float:
@@ -62,11 +65,13 @@ class Law:
 
 @dataclass(frozen=True)
 class Image:
-    """A variable that is a picture. An engine draws it."""
+    """A variable that is a picture, or another large array. An engine writes it."""
 
     name: str
     shape: tuple[int, ...]
     observable: bool
+    dtype: str = "uint8"
+    range: tuple[float, float] | None = (0.0, 255.0)
 
 
 @dataclass(frozen=True)
@@ -87,7 +92,7 @@ class Laws:
     seated: SeatedTask
     groups: dict[str, tuple[str, ...]] = field(default_factory=dict)
     variables: dict[str, Law] = field(default_factory=dict)
-    image: Image | None = None
+    images: dict[str, Image] = field(default_factory=dict)
     rewards: list[Node] = field(default_factory=list)
     terminate: Node = Node("number", value=0.0)
     truncate: Node = Node("number", value=0.0)
@@ -181,7 +186,7 @@ class Laws:
         """What a seat senses before any hiding. A teacher senses what it is granted."""
         granted = self.seated.parts[seat].senses
         names = [name for name, law in self.variables.items() if law.observable]
-        names += [self.image.name] if self.image and self.image.observable else []
+        names += [name for name, image in self.images.items() if image.observable]
         if granted is None:
             return names
         if seat in self.seated.teachers:

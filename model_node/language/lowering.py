@@ -10,7 +10,7 @@ from model_node.language.resources import add_energy, add_goals, declare_resourc
 from sage_core.errors import ConfigError, under
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.tree import Node, binary, choose, constant, name
-from sage_core.schema.task import MAX_VARIABLES, Variable
+from sage_core.schema.task import MAX_VARIABLES, Manipulable, Variable
 
 MAX_TERMS_IN_ALL = 1_000_000
 
@@ -51,10 +51,9 @@ def _declare(laws: Laws) -> None:
     for title, variable in laws.task.variables.items():
         path = ("variables", title)
         if variable.image:
-            if laws.image or title not in laws.seated.engine_writes:
-                raise ConfigError("a task can have one image, and an engine must draw it", path)
-            laws.image = Image(title, variable.image, variable.observable)
-            laws.groups[title] = ()
+            if title not in laws.seated.engine_writes:
+                raise ConfigError("an engine must draw an image", path)
+            laws.images[title], laws.groups[title] = _image(laws, title, variable), ()
             continue
         given = (variable.parameter, variable.init, variable.next, variable.value)
         sizes = {len(each) for each in given if isinstance(each, tuple)}
@@ -68,6 +67,32 @@ def _declare(laws: Laws) -> None:
             )
         scalars = [f"{title}[{element}]" for element in range(max(sizes, default=0))]
         laws.groups[title] = tuple(scalars) or (title,)
+
+
+def _image(laws: Laws, title: str, variable: Variable) -> Image:
+    image, native = Image(title, variable.image or (), variable.observable), laws.seated.native
+    for part in native.observation.arrays if native else ():
+        if native and part.name == title:
+            span = variable.range or native.ranges[title]
+            return replace(image, dtype=str(part.space.dtype), range=span)
+    return image
+
+
+def _as_in_space(laws: Laws, law: Law, title: str, variable: Variable) -> Law:
+    """A space bounds each number apart, which a task's vector cannot say."""
+    native = laws.seated.native
+    if native is None or law.name not in native.ranges:
+        return law
+    if law.name not in native.actuators:
+        return replace(law, range=variable.range or native.ranges[law.name])
+    if variable.manipulable != Manipulable.parse(native.declared(laws.groups[title][0])):
+        return law  # An entry has given it other values.
+    return replace(
+        law,
+        range=variable.range or native.ranges[law.name],
+        manipulable=Manipulable.parse(native.declared(law.name)),
+        bounds=native.actuators[law.name].bounds,
+    )
 
 
 def _law(laws: Laws, title: str, variable: Variable, element: int) -> Law:
@@ -94,6 +119,7 @@ def _law(laws: Laws, title: str, variable: Variable, element: int) -> Law:
         manipulable=manipulable,
         sense_period=variable.sense_period.ticks(dt) if variable.sense_period else 1,
     )
+    law = _as_in_space(laws, law, title, variable)
     if variable.period and variable.next is None and variable.value is None:
         raise ConfigError("a period needs a next or a value to update", ("period",), on_key=True)
     period = variable.period.ticks(dt) if variable.period else 1

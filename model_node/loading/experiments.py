@@ -1,20 +1,24 @@
 """Read an experiment, and resolve every task that it names."""
 
 import json
+import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from model_node.loading.dictionaries import as_file_data, task_in_hand, values_under
 from model_node.loading.library import find_task, library_tasks, yaml_file
-from model_node.loading.tasks import resolve_task
+from model_node.loading.tasks import environment_task, resolve_task, written_task
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, suggestion, under
 from sage_core.installed import data_folder
+from sage_core.native_spaces import INFO_PREFIX
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
-from sage_core.schema.task import Task
+from sage_core.schema.task import Task, Variable
 from sage_core.setup import RULES, SETUP_FILE, ResolvedTask, Setup, named_tasks
 
 
@@ -60,13 +64,19 @@ def resolve(
                 )
             if document:
                 sources.tasks[choice.key] = document
+    tasks = {key: _with_named_info(task, experiment) for key, task in tasks.items()}
     agents = _seated(experiment.agents, tasks[experiment.task.key].spec)
     experiment = experiment.model_copy(update={"agents": agents})
     return Setup(experiment=experiment, tasks=tasks, folder=str(folder.resolve()))
 
 
-def load(name: str | Path, params: Mapping[str, Any] | None = None) -> tuple[Setup, Sources]:
-    """Load a task or an experiment, by name or path. `params` are added to the task's."""
+def load(name: Any, params: Mapping[str, Any] | None = None) -> tuple[Setup, Sources]:
+    """Load a task or an experiment, by name or path, or from a dictionary of its keys.
+
+    `params` are added to the task's.
+    """
+    if not isinstance(name, str | os.PathLike):
+        return _load_dictionary(name, params or {})
     file = yaml_file(_find(str(name)))
     if file and file.name == SETUP_FILE:
         if params:
@@ -80,13 +90,58 @@ def load(name: str | Path, params: Mapping[str, Any] | None = None) -> tuple[Set
         sources, folder = Sources(document), file.parent
         _refuse_a_study(document)
         experiment = document.parse(Experiment)
-    if params:
-        choice = TaskChoice(name=experiment.task.name, params=experiment.task.params | {**params})
-        experiment = experiment.model_copy(update={"task": choice})
+    experiment = _with_params(experiment, params)
     if document and not sources.experiment:
         sources.tasks[experiment.task.key] = document
     with sources.locate():
         return resolve(experiment, folder, sources), sources
+
+
+def _load_dictionary(given: Any, params: Mapping[str, Any]) -> tuple[Setup, Sources]:
+    data = as_file_data(given)
+    if not isinstance(data, dict) or _is_task(data):
+        data = {"task": data}
+    document = Document.of(data, "experiment")
+    sources, known = Sources(document), dict[str, ResolvedTask]()
+    _refuse_a_study(document)
+    for path, holder in list(values_under("task", data)):
+        if in_hand := task_in_hand(holder["task"]):
+            task, own = in_hand[0], in_hand[1] | ({} if path else {**params})
+            written = Document.of(task, "task")
+            with sources.locate(), under(*path, "task"):
+                if isinstance(task, dict):
+                    resolved = written_task(written, Path("task"), own)
+                else:
+                    resolved = environment_task(task, own, Path())
+            key = holder["task"] = resolved.spec.name + "'" * len(known)
+            known[key], sources.tasks[key], params = resolved, written, params if path else {}
+    experiment = _with_params(document.parse(Experiment), params)
+    with sources.locate():
+        return resolve(experiment, Path(), sources, known), sources
+
+
+def _with_params(experiment: Experiment, params: Mapping[str, Any] | None) -> Experiment:
+    if not params:
+        return experiment
+    choice = TaskChoice(name=experiment.task.name, params=experiment.task.params | {**params})
+    return experiment.model_copy(update={"task": choice})
+
+
+def _with_named_info(task: ResolvedTask, experiment: Experiment) -> ResolvedTask:
+    """An environment may give a key of its `info` so seldom that trying it did not show that."""
+    if task.found is None:
+        return task
+    parts = [entry.model_dump(exclude={"name", "undo", "task"}) for entry in experiment.schedule]
+    parts += [a.model_dump(include={"senses", "reward", "energy"}) for a in experiment.agents]
+    parts.append(experiment.model_dump(include={"energy"}))
+    formulas = [measure.formula for measure in experiment.measures.values()]
+    defined = {name for entry in experiment.schedule for name in entry.define or ()}
+    named = re.findall(rf"\b{INFO_PREFIX}\w+", repr([parts, formulas]).replace("\\n", " "))
+    new = {name: Variable() for name in named if name not in {*defined, *task.spec.variables}}
+    if not new:
+        return task
+    spec = task.spec.model_copy(update={"variables": task.spec.variables | new})
+    return task.model_copy(update={"spec": spec})
 
 
 def _refuse_a_study(document: Document) -> None:

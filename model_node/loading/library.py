@@ -6,10 +6,10 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
-from model_node.engines import TASK_PREFIXES
+from model_node.engines import ENVIRONMENT_TASK, OWN_ENVIRONMENT, TASK_PREFIXES
 from sage_core.errors import ConfigError, suggestion
 from sage_core.installed import data_folder
-from sage_core.user_code import load_function
+from sage_core.user_code import load_function, moved_reference
 
 
 def library_tasks() -> dict[str, Path | str]:
@@ -29,6 +29,8 @@ def shipped_tasks() -> dict[str, Path | str]:
 
 def find_task(name: str, folder: Path) -> Path | str:
     """Where a task is. A name with a suffix or a slash is a path, from `folder`."""
+    if name.startswith(OWN_ENVIRONMENT):
+        return ENVIRONMENT_TASK
     if (prefix := name.partition(":")[0]) in TASK_PREFIXES:
         return TASK_PREFIXES[prefix]
     if found := shipped_tasks().get(name) or library_tasks().get(name):
@@ -41,8 +43,19 @@ def find_task(name: str, folder: Path) -> Path | str:
         raise ConfigError(f"cannot read {name[:60]}: {error.strerror}") from None
     if Path(name).suffix in (".yaml", ".yml", ".py", ".json") or "/" in name:
         raise ConfigError(f"there is no file {path}")
-    names = [*library_tasks(), *(f"{prefix}:ID" for prefix in TASK_PREFIXES)]
+    names = [
+        *library_tasks(),
+        f"{OWN_ENVIRONMENT}ID",
+        *(f"{prefix}:ID" for prefix in TASK_PREFIXES),
+    ]
     raise ConfigError(f'there is no task "{name}"', hint=suggestion(name, names, "The library has"))
+
+
+def moved_environment(name: str, move: Callable[[str], str]) -> str:
+    """`env:FILE:name` with another path for its file. Any other task's name stays as it is."""
+    if not name.startswith(OWN_ENVIRONMENT):
+        return name
+    return OWN_ENVIRONMENT + moved_reference(name.removeprefix(OWN_ENVIRONMENT), move)
 
 
 def yaml_file(where: Path | str) -> Path | None:

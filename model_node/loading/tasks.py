@@ -2,11 +2,18 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from pydantic import ConfigDict, ValidationError, validate_call
 
-from model_node.engines import TASK_PREFIXES, engine_class
+from model_node.engines import (
+    ENVIRONMENT_ENGINE,
+    ENVIRONMENT_TASK,
+    OWN_ENVIRONMENT,
+    TASK_PREFIXES,
+    engine_class,
+)
 from model_node.engines.interface import Engine
 from model_node.engines.python import as_engine
 from model_node.loading.library import find_task, shipped_tasks, task_function, yaml_file
@@ -23,17 +30,13 @@ def resolve_task(
     choice: TaskChoice, folder: Path, already_read: Document | None = None
 ) -> tuple[ResolvedTask, Document | None]:
     """The task, and its file if that is YAML."""
+    if choice.name.startswith(OWN_ENVIRONMENT):
+        return environment_task(choice.name, choice.params, folder), None
     with under("name"):
         where = find_task(choice.name, folder)
     if file := yaml_file(where):
         document = already_read or Document.read(file)
-        spec = document.parse(Task)
-        if "name" not in spec.model_fields_set:
-            spec = spec.model_copy(update={"name": file.stem})
-        key = ENGINE_SHORTHAND if ENGINE_SHORTHAND in document.data else "engine"
-        with document.locate():
-            spec = _completed(spec, file.parent, key)
-        return ResolvedTask(spec=_with_parameters(spec, choice.params)), document
+        return written_task(document, file, choice.params), document
     by_path = isinstance(where, Path) and where not in shipped_tasks().values()
     code = str(Path(where).resolve()) if by_path else choice.name
     spec, engine = _call(code, choice.params)
@@ -41,8 +44,25 @@ def resolve_task(
     return ResolvedTask(spec=spec, code=code if engine else None, params=choice.params), None
 
 
-def new_engine(task: ResolvedTask) -> Engine | None:
+def written_task(document: Document, file: Path, params: Mapping[str, Any]) -> ResolvedTask:
+    spec = document.parse(Task)
+    if "name" not in spec.model_fields_set:
+        spec = spec.model_copy(update={"name": file.stem})
+    key = ENGINE_SHORTHAND if ENGINE_SHORTHAND in document.data else "engine"
+    with document.locate():
+        spec = _completed(spec, file.parent, key)
+    return ResolvedTask(spec=_with_parameters(spec, params))
+
+
+def environment_task(given: Any, params: Mapping[str, Any], folder: Path) -> ResolvedTask:
+    """From `env:SPEC`, an environment, or what makes one."""
+    return resolve_name(ENVIRONMENT_TASK)(given, params, folder)  # type: ignore[no-any-return]
+
+
+def new_engine(task: ResolvedTask, folder: Path = Path()) -> Engine | None:
     """It is not started."""
+    if task.found is not None:
+        return resolve_name(ENVIRONMENT_ENGINE)(task, folder)  # type: ignore[no-any-return]
     if task.code:
         return _call(task.code, task.params)[1]
     with under("engine"):

@@ -93,6 +93,8 @@ class ControllerLink:
         self.next_report = self._pacer.after_a_tick(_REPORT_SECONDS)
         self.listen()
         self._report()
+        if picture := self._runner.pictures.poll():
+            self._link.send(picture)
 
     def listen(self, timeout: float = 0.0) -> None:
         self._receive(timeout)
@@ -212,6 +214,8 @@ class ControllerLink:
             self._inject(command)
         elif isinstance(command, control.Pace):
             self._set_pace(command)
+        elif isinstance(command, control.WantPictures):
+            self._runner.pictures.want()
 
     def _inject(self, request: control.Inject) -> None:
         simulation = self._simulation

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from model_node.serving.clocks import Pacer
+from model_node.serving.picture_feed import PictureFeed
 from model_node.serving.session import AgentSession
 from model_node.simulation.simulation import Simulation
 from sage_core.transport import Hub
@@ -22,6 +23,7 @@ class EpisodeRunner:
         self.sessions = [AgentSession(seat, simulation, pacer, hub) for seat in simulation.seats]
         self.learners = [session for session in self.sessions if not session.agent.teaches]
         self.store_episode: Callable[[], None] = lambda: None
+        self.pictures = PictureFeed(simulation, pacer)
         self._world, self._awake_at = simulation.world, pacer.now()
         self._automatic = simulation.checked.experiment.clock.reset == "automatic"
 
@@ -92,6 +94,7 @@ class EpisodeRunner:
         began = self.pacer.now()
         self.simulation.begin_episode()
         if self._world.engine is not None:
+            self.pictures.measure()
             self.pacer.postpone(self.pacer.now() - began)
         for session in self.sessions:
             session.begin_episode()

@@ -4,11 +4,12 @@ from collections import deque
 from collections.abc import Callable
 
 from sage_core.control_messages import Journal
-from sage_core.journal import Line
+from sage_core.journal import Images, Line, Returned
 from sage_core.transport import Link
 
 # So many receipts that confirm nothing new, over so long, mean that a Journal was lost.
 _STALE_RECEIPTS, _STALE_SECONDS = 8, 2.0
+_BYTES_A_LINE = 2000
 
 
 class JournalSender:
@@ -24,14 +25,14 @@ class JournalSender:
         if not self.unconfirmed:
             self._note_progress()
         self.sent += 1
-        self.unconfirmed_lines += len(lines) + 1
+        self.unconfirmed_lines += _weight(lines)
         self.unconfirmed.append(Journal(time, lines, self.sent, rows_written))
         self._link.send(self.unconfirmed[-1])
 
     def confirm(self, written: int) -> None:
         self._stale_receipts += 1
         while self.unconfirmed and self.unconfirmed[0].number <= written:
-            self.unconfirmed_lines -= len(self.unconfirmed.popleft().lines) + 1
+            self.unconfirmed_lines -= _weight(self.unconfirmed.popleft().lines)
             self._note_progress()
 
     def resend_if_lost(self) -> bool:
@@ -45,3 +46,14 @@ class JournalSender:
 
     def _note_progress(self) -> None:
         self._stale_receipts, self._resend_at = 0, self._now() + _STALE_SECONDS
+
+
+def _weight(lines: list[Line]) -> int:
+    """How many they are. One that may hold images counts as many, by its size."""
+    size = 0
+    for line in lines:
+        if type(line) is Images:
+            size += sum(map(len, line.pixels.values()))
+        elif type(line) is Returned:
+            size += len(line.values)
+    return 1 + len(lines) + size // _BYTES_A_LINE

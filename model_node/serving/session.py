@@ -1,17 +1,22 @@
 """One agent's session: who holds the seat, what they have asked for, and what they are owed."""
 
+from typing import Any
+
 from model_node.serving.agent_timing import AgentTiming
 from model_node.serving.clocks import Pacer
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.layout import seat_spec
+from model_node.simulation.observation import packed_observation
 from model_node.simulation.simulation import Simulation
 from model_node.world.seat import Seat
 from sage_core.agent_messages import Action, Answer, Observation
 from sage_core.control_messages import AgentHealth
 from sage_core.journal import TERMINATED, TRUNCATED
+from sage_core.packing import unpack
 from sage_core.transport import Delivery, Hub, Peer
 
 _MOST_NEWS_CARRIED = 100
+_NO_IMAGES: dict[str, bytes] = {}
 
 
 class AgentSession:
@@ -33,6 +38,7 @@ class AgentSession:
         self.timeout = limits.default if limits else None
         self._simulation, self._pacer, self._hub = simulation, pacer, hub
         self._refused_requests = 0
+        self._last_form: tuple[bytes | None, Any] = None, None
         self._forget_requests()
 
     def _forget_requests(self) -> None:
@@ -122,7 +128,26 @@ class AgentSession:
             return
         pacer = self._pacer
         measured = self.timing.decided(pacer.now(), action.thought, self._streaming)
-        self.actions.put(action.values, measured * pacer.speed, pacer.into_tick(), action.seq)
+        form = refusal = None
+        if action.form is not None:
+            try:
+                form = self._checked_form(action.form)
+            except (ValueError, TypeError) as error:
+                refusal = f"the action's form does not fit the action space: {error}"
+        into_tick = pacer.into_tick()
+        self.actions.put(
+            action.values, measured * pacer.speed, into_tick, action.seq, refusal, form
+        )
+
+    def _checked_form(self, packed: bytes) -> Any:
+        """The same object for as long as the form stays the same."""
+        if packed != self._last_form[0]:
+            form, native = unpack(packed), self.seat.slots.native
+            if native is None:
+                raise ValueError("this seat's actions are only numbers")
+            native.action_values(form)
+            self._last_form = packed, form
+        return self._last_form[1]
 
     # The world's moves.
 
@@ -199,6 +224,8 @@ class AgentSession:
         if last and self.undelivered:
             reward += last.reward
             news, spec = (*last.news[-_MOST_NEWS_CARRIED:], *news), spec or last.spec
+        images = seat.pixels() if seat.images else _NO_IMAGES
+        is_one_image = seat.slots.is_one_image
         return Observation(
             last.number + 1 if last else 1,
             self._ack,
@@ -213,5 +240,7 @@ class AgentSession:
             self._refusal,
             news,
             spec,
-            None if seat.image is None else seat.image.tobytes(),
+            next(iter(images.values())) if is_one_image else None,
+            _NO_IMAGES if is_one_image else images,
+            packed_observation(simulation, seat) if seat.slots.native else None,
         )

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from model_node.simulation.simulation import Simulation
 from model_node.world.seat import Seat
@@ -52,6 +52,7 @@ class Decision(NamedTuple):
     values: dict[str, float]
     thought: float
     refused: str | None
+    form: Any = None
 
 
 class ActionQueue:
@@ -76,6 +77,7 @@ class ActionQueue:
         into_tick: float = 0.0,
         seq: int = 0,
         refusal: str | None = None,
+        form: Any = None,
     ) -> str | None:
         """Returns why the action is refused, if it is. `refusal` is a reason known already."""
         if self._clips:
@@ -88,7 +90,7 @@ class ActionQueue:
             start = self.pending[-1].due + 1  # A clock that waits gives each action its own tick.
         if len(self.pending) == _MOST_PENDING:
             self.dropped, self._overflowed = self.dropped + 1, self._overflowed + 1
-        self.pending.append(Decision(start + missed, seq, values, thought, refusal))
+        self.pending.append(Decision(start + missed, seq, values, thought, refusal, form))
         return refusal
 
     def deliver(self) -> Decision | None:
@@ -98,14 +100,18 @@ class ActionQueue:
         """
         pending, ticks = self.pending, self._simulation.ticks
         newest, values, thought, taken, refused = None, None, 0.0, 0, 0
+        form = None
         while pending and pending[0].due <= ticks:
             newest = pending.popleft()
             if newest.refused is None:
                 values = newest.values if values is None else values | newest.values
                 thought, taken = max(thought, newest.thought), taken + 1
+                form = newest.form
             else:
                 refused += 1
         if values is not None and self._overridden_at != ticks:
+            if form is not self._seat.form:
+                self._simulation.set_form(self._seat, form)
             self._simulation.act(self._seat, values, thought)
             self.decisions += 1
             taken -= 1

@@ -20,6 +20,7 @@ from model_node.simulation.dry_run import DryRun
 from model_node.world.slots import Slots
 from sage_core.errors import ConfigError, KeyPath, suggestion, under
 from sage_core.expressions.checker import Scope
+from sage_core.native_spaces import NativeSpaces
 from sage_core.scene import check_scene
 from sage_core.schema.entry import Entry, TaskChoice
 from sage_core.schema.experiment import Agent
@@ -38,7 +39,20 @@ class CheckedSetup:
         self.world_seed = self.experiment.seed
         self._unused_engines: dict[str, Engine] | None = self._build_engines()
         self.has_engines = bool(self._unused_engines)
-        first = self._unused_engines.get(self.experiment.task.key)
+        # By task, why its engine's outputs are recorded.
+        self.unrepeatable = {
+            key: engine.cannot.get("repeat", "the experiment has record_outputs")
+            for key, engine in self._unused_engines.items()
+            if "repeat" in engine.cannot or self.experiment.record_outputs
+        }
+        # The tasks whose engines draw their own pictures.
+        self.drawn_tasks = {
+            key
+            for key, engine in self._unused_engines.items()
+            if engine.can_draw and not engine.cannot.keys() & {"snapshot", "run on trial"}
+        }
+        key = self.experiment.task.key
+        first = None if key in self.unrepeatable else self._unused_engines.get(key)
         # The first task's engine parameters as built, if that engine can be run on trial.
         self.probed = None if not first or "run on trial" in first.cannot else {**first.parameters}
         self.effects: dict[str, bool] = {}  # What those trials have found.
@@ -49,15 +63,15 @@ class CheckedSetup:
         by_task = {key: self._check_task(key, task) for key, task in setup.tasks.items()}
         self.laws = by_task[self.experiment.task.key]
         self.facts = [self._facts(seat, agent) for seat, agent in enumerate(self.agents)]
-        self.slots = [Slots() for _ in self.agents]
+        self.slots = [Slots(native=self._native_spaces(agent)) for agent in self.agents]
         for seat, slots in enumerate(self.slots):
             slots.keep_for(self.laws, self.laws.senses(seat), self.laws.actuators(seat))
         # The laws at the start, and after each entry that rewrites them.
         self.versions = self.cache.planned = self._dry_run_schedule()
         for slots in self.slots:
-            slots.sensors += [None] * self.experiment.spare_slots
-            slots.fixed = True
+            slots.fix(self.experiment.spare_slots, self.laws.corrected)
         self._check_phases()
+        self._check_keys_apply()
 
     def __deepcopy__(self, memo: Any) -> "CheckedSetup":
         return self
@@ -104,7 +118,7 @@ class CheckedSetup:
         engines = {}
         for key, task in self.setup.tasks.items():
             with under("tasks", key):
-                if engine := new_engine(task):
+                if engine := new_engine(task, self.setup.base):
                     engine.rules = self.setup.rules
                     engine.check()
                     engines[key] = engine
@@ -122,6 +136,7 @@ class CheckedSetup:
             tuple(engine.writes) if engine else (),
             tuple(engine.parameters) if engine else (),
             self.setup.rules,
+            engine.native.spaces if engine and engine.native else None,
         )
         if is_first:
             seated = _with_measures(seated, self.experiment.measures)
@@ -134,6 +149,21 @@ class CheckedSetup:
                     check_scene(task.spec.scene, Scope(task.spec.name, laws.groups))
         self._seated_tasks[key] = seated
         return laws
+
+    def _native_spaces(self, agent: Agent) -> NativeSpaces | None:
+        """An agent that lists its senses or its actuators gets those, as in any other task."""
+        is_plain = agent.teaches or agent.senses is not None or agent.actuators is not None
+        return None if is_plain else self.laws.seated.native
+
+    def _check_keys_apply(self) -> None:
+        experiment, slots = self.experiment, self.slots
+        for key, is_idle, reason in (
+            ("info", not any(each.native for each in slots), "no agent gets an env: task's info"),
+            ("record_images", not any(each.images for each in slots), "no agent senses an image"),
+            ("record_outputs", not self.has_engines, "the task has no engine"),
+        ):
+            if is_idle and getattr(experiment, key) not in (None, False):
+                raise ConfigError(f"{key} would do nothing: {reason}", (key,), on_key=True)
 
     def _with_own_keys(self, seated: SeatedTask) -> SeatedTask:
         """The agents' own keys are written for the first task. They hold in any that they suit."""

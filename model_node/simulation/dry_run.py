@@ -70,7 +70,7 @@ class DryRun:
             with under("until", "when"):
                 condition_tree(entry.until.when, laws)
         for own, grown in zip(self._slots, slots, strict=True):
-            own.sensors, own.actuators, own.image = grown.sensors, grown.actuators, grown.image
+            own.sensors, own.actuators, own.images = grown.sensors, grown.actuators, grown.images
         if laws is not before:
             self.versions.append(laws)
 

@@ -9,6 +9,7 @@ from model_node.simulation.checked_setup import CheckedSetup
 from model_node.world.seat import Seat
 from model_node.world.world import World
 from sage_core.errors import InputError, RunError, in_words
+from sage_core.packing import pack
 from sage_core.schema.entry import Entry
 
 _TICKS = 500
@@ -106,5 +107,7 @@ def _play(checked: CheckedSetup, entry: Entry | None) -> Generator[Any, None, No
                     random.choice(choices) if choices else random.uniform(*law.manipulable.span)
                 )
             ended = world.tick()
-            image = None if world.image is None else world.image.tobytes()
-            yield ended, image, [(seat.sensed, seat.reward) for seat in seats]
+            images = [image.tobytes() for image in world.images.values()]
+            if world.engine and (own := world.engine.native):
+                images.append(pack([own.observation, own.info], or_text=True))
+            yield ended, images, [(seat.sensed, seat.reward) for seat in seats]

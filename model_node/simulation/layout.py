@@ -1,5 +1,7 @@
 """Describe a world's variables, seats and causal graph, for agents and for the journal."""
 
+from msgspec.structs import replace
+
 from model_node.language.laws import Laws
 from model_node.language.ordering import closure
 from model_node.simulation.checked_setup import CheckedSetup
@@ -13,18 +15,20 @@ from sage_core.journal import Layout, SeatLayout, VariableInfo
 
 def seat_spec(checked: CheckedSetup, seat: Seat, everything: bool) -> SeatSpec:
     """With `everything`, slots are named even before their variables appear."""
-    teaches = checked.agents[seat.number].teaches
+    teaches, slots = checked.agents[seat.number].teaches, seat.slots
     learners = tuple(agent.name for agent in checked.agents if not agent.teaches)
     return SeatSpec(
         seat.name,
         checked.dt,
         checked.experiment.clock.mode,
-        seat.slots.shown_sensors(everything),
-        seat.slots.shown_actuators(everything),
-        seat.slots.image,
+        slots.shown_sensors(everything),
+        slots.shown_actuators(everything),
+        slots.images[0].shape if slots.is_one_image else None,
         checked.facts[seat.number],
         (teaches.students or learners) if teaches else (),
         teaches.may if teaches else (),
+        tuple(slots.images),
+        slots.native.data if slots.native else None,
     )
 
 
@@ -53,7 +57,7 @@ def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float)
     engine_reads, engine_owned = tuple(laws.engine_reads), laws.engine_owned
     seats = tuple(
         SeatLayout(
-            seat_spec(checked, seat, True),
+            replace(seat_spec(checked, seat, True), spaces=None),
             tuple(n for n in seat.slots.sensor_names if n and n not in seat.visible),
             causes(laws.rewards[seat.number]),
             laws.meters[seat.number].spent if seat.number in laws.meters else None,

@@ -1,6 +1,6 @@
 """What an abandoned episode would have come to."""
 
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from model_node.simulation.conditions import Now
 from model_node.simulation.scheduler import Scheduler
@@ -21,7 +21,7 @@ def played_out(world: World, scheduler: Scheduler, now: Now, resets_actuators: b
     rest.last_step, world.passed = NEVER, ()
     give_up = rest.step + _LONGEST if rest.max_steps == NEVER else NEVER
     next_due = 0
-    with suppress(RunError):
+    with suppress(RunError), world.engine.aside() if world.engine else nullcontext():
         while rest.step < give_up:
             ticks = rest.step - world.step
             if now.tick + ticks >= next_due:

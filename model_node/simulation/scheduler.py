@@ -45,6 +45,11 @@ class Scheduler:
         """Whether nothing is left to fire, ramp or undo."""
         return not self._pending
 
+    @property
+    def live_entries(self) -> list[Entry]:
+        """Those that are in force, or still to come."""
+        return [armed.entry for armed in (*self._pending, *self._in_force) if armed.is_live]
+
     def check(self, number: int, entry: Entry, now: Now) -> None:
         """Refuse a live entry that cannot be armed. Otherwise keep the slots it needs."""
         until = entry.until
@@ -116,6 +121,12 @@ class Scheduler:
     def reads_returns(self) -> bool:
         conditions = (c for armed in self._pending for c in (armed.waits_for, armed.ends_when))
         return any(condition and condition.reads_returns for condition in conditions)
+
+    @property
+    def watched_names(self) -> set[str]:
+        """The variables that the waiting conditions read, each vector as a whole."""
+        conditions = [c for armed in self._pending for c in (armed.waits_for, armed.ends_when) if c]
+        return {name.partition("[")[0] for c in conditions for name in c.reads(self._world.laws)}
 
     def silent_copy(self) -> tuple["Scheduler", World]:
         """A copy that reports nothing, with its copy of the world. They share the engines."""
@@ -301,8 +312,7 @@ class Scheduler:
 
     def _is_awaited(self, entry: Entry) -> bool:
         """Whether it sets something that another entry's condition reads."""
-        conditions = [c for armed in self._pending for c in (armed.waits_for, armed.ends_when) if c]
-        read = {name.partition("[")[0] for c in conditions for name in c.reads(self._world.laws)}
+        read = self.watched_names
         return any(name.partition("[")[0] in read for name in entry.set or ())
 
     def _may_break_laws(self, armed: ArmedEntry) -> bool:

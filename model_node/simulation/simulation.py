@@ -5,9 +5,11 @@ import math
 import warnings
 import zlib
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
+from model_node.engines.call_log import OUTPUT_CALLS, WatchedEngine
 from model_node.engines.engine_set import EngineSet
 from model_node.interventions.settings import settable
 from model_node.language.measures import measured
@@ -16,12 +18,13 @@ from model_node.simulation.conditions import Now
 from model_node.simulation.layout import describe_layout, public_names
 from model_node.simulation.play_out import played_out
 from model_node.simulation.scheduler import Scheduler
-from model_node.simulation.warnings import task_warnings
+from model_node.simulation.warnings import info_warnings, task_warnings
 from model_node.world.seat import Seat
 from model_node.world.world import NEVER, World
 from sage_core import journal as lines
 from sage_core.agent_messages import News
 from sage_core.errors import ConfigError, RunError
+from sage_core.packing import pack
 from sage_core.phrases import describe
 from sage_core.schema.entry import Entry
 from sage_core.streams import STRIDE, derived_seed, draw, stream_key
@@ -31,6 +34,13 @@ FROM_FILE = "schedule"
 
 def agent_seed(seed: int, seat: int) -> int:
     return derived_seed(seed, f"agent/{seat}")
+
+
+def _checksum(seat: Seat) -> int:
+    checksum = 0
+    for image in seat.images.values():
+        checksum = zlib.crc32(np.ascontiguousarray(image).data, checksum)
+    return checksum
 
 
 class Simulation:
@@ -55,7 +65,13 @@ class Simulation:
             for number, agent in enumerate(checked.agents)
         ]
         self.engines = engines or checked.new_engines()
-        self._started = False
+        if detailed and engines is None:
+            by_task = self.engines.by_task
+            by_task |= {
+                k: WatchedEngine(by_task[k], self._note_output) for k in checked.unrepeatable
+            }
+        self._records_images = detailed and checked.experiment.record_images
+        self._started = self._has_checked_info = False
         self.world = World(
             checked.laws, checked.cache, self.seats, self.engines.by_task, seed, checked.dt
         )
@@ -81,6 +97,17 @@ class Simulation:
     def now(self) -> Now:
         """Between episodes, `episode` is the one to come."""
         return Now(self.episodes_done, self.ticks, self.time)
+
+    @property
+    def is_undisturbed(self) -> bool:
+        """Whether the episode's ticks will do nothing but step the engine, and be counted."""
+        world = self.world
+        is_watched = self.journal is not None or self._can_stop or self.phase or world.laws.meters
+        return self._scheduler.is_spent and not (world.changes or is_watched)
+
+    @property
+    def live_entries(self) -> list[Entry]:
+        return self._scheduler.live_entries
 
     def agent_seed(self, seat: int) -> int:
         return agent_seed(self.seed, seat)
@@ -147,7 +174,14 @@ class Simulation:
         world.last_step = self._ticks_left() if self._can_stop else NEVER
         self.ended = 0
         if self.detailed:
-            self._note(self.frame())
+            self._note_frame()
+
+    def set_form(self, seat: Seat, form: Any) -> None:
+        """The seat's actions have this form from now on, or with None the usual one."""
+        seat.form = form
+        if self.detailed:
+            packed = None if form is None else pack(form)
+            self._note(lines.Formed(self.ticks, self.time, seat.number, packed))
 
     def act(self, seat: Seat, values: dict[str, float], thought: float = 0.0) -> None:
         """Take an action that the seat has no `refusal` for. It holds from the next tick."""
@@ -159,6 +193,8 @@ class Simulation:
                 world.early[seat.aliases.get(name, name)] = values[name]
         seat.decisions += 1
         seat.last_decision = world.step
+        if seat.slots.native and world.engine:
+            world.engine.set_action_form(seat.form)
         if world.laws.meters:
             self._charge(seat, thought)
         if self.detailed:
@@ -184,12 +220,19 @@ class Simulation:
         self.ticks += 1
         if self.detailed:
             self.ended = ended
-            self._note(self.frame())
+            self._note_frame()
         if self._resets_actuators:
             self.world.reset_actuators()
         if ended:
             self._end_episode(ended, cut)
         return ended
+
+    def skip(self, seat: Seat, ticks: int, reward: float) -> None:
+        """While it `is_undisturbed`, the seat has stepped the engine so often by itself."""
+        self.world.skip(ticks)
+        self.ticks += ticks
+        seat.decisions += ticks
+        seat.score += reward
 
     def abandon_episode(self) -> None:
         self._note(lines.Abandoned(self.ticks, self.time))
@@ -205,7 +248,6 @@ class Simulation:
         state = world.values()
         if world.laws.goals or world.laws.meters or world.laws.task.measures:
             state = [state[world.laws.index[name]] for name in public_names(world.laws)]
-        images = [seat.image for seat in seats] if world.laws.image else ()
         return lines.Frame(
             self.ticks,
             (self.ticks + self.idle) * world.dt,
@@ -217,7 +259,7 @@ class Simulation:
             [seat.sensed for seat in seats],
             [seat.reward for seat in seats],
             [seat.feedback for seat in seats],
-            [0 if i is None else zlib.crc32(np.ascontiguousarray(i).data) for i in images],
+            [*map(_checksum, seats)] if world.laws.images else [],
         )
 
     def event(self, kind: str, text: str, agent: str | None = None) -> None:
@@ -227,6 +269,18 @@ class Simulation:
     def end_run(self) -> None:
         """Warn of the entries that never came to anything."""
         self._scheduler.end_run()
+        self.check_info()
+
+    def check_info(self) -> None:
+        """Warn, once, of an environment's `info` that was not given as the laws expect."""
+        world = self.world
+        if world.engine and world.engine.native and self.ticks and not self._has_checked_info:
+            self._has_checked_info = True
+            used = self._scheduler.watched_names.union(*(seat.visible for seat in self.seats))
+            for warning in info_warnings(
+                world.laws, world.engine.native, used, self.journal is not None
+            ):
+                self._tell("no effect", None, warning)
 
     def _draw_first_state(self, state: Mapping[str, float] | None) -> None:
         while True:
@@ -288,7 +342,7 @@ class Simulation:
     def _end_episode(self, ended: int, cut: str) -> None:
         world = scored = self.world
         if cut == "abandoned" and world.laws.corrected:
-            if not world.laws.can_end:
+            if not world.laws.can_end or world.laws.seated.key in self.checked.unrepeatable:
                 cut = "restarted"
             elif self.journal is not None or self._scheduler.reads_returns:
                 scored = played_out(world, self._scheduler, self.now, self._resets_actuators)
@@ -361,6 +415,19 @@ class Simulation:
         elif self.journal is None and kind == "no effect":
             warnings.warn(text, stacklevel=2)
         self._note(lines.Event(self.ticks, self.time, self.episodes_done, kind, text, number))
+
+    def _note_frame(self) -> None:
+        self._note(self.frame())
+        for seat in self.seats if self._records_images else ():
+            self._note(lines.Images(self.ticks, self.time, seat.number, seat.pixels()))
+
+    def _note_output(self, method: str, arguments: Any, result: Any) -> None:
+        if method in OUTPUT_CALLS:
+            failed = isinstance(result, Exception)
+            values = b"" if failed else pack(result if result is None else list(result))
+            self._note(
+                lines.Returned(self.ticks, self.time, values, repr(result) if failed else "")
+            )
 
     def _note_layout(self) -> None:
         if self.journal is not None:

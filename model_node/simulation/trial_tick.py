@@ -27,7 +27,7 @@ class _HeldEngine(Engine):
         for name in laws.seated.engine_writes:
             scalars = laws.groups.get(name, (name,))
             numbers = [world.state[laws.index[scalar]] for scalar in scalars]
-            held.append(numbers[0] if scalars == (name,) else numbers or world.image)
+            held.append(numbers[0] if scalars == (name,) else numbers or world.images.get(name))
         return held
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
+from model_node.engines.interface import NativeEngine
 from model_node.language.laws import Laws
 from model_node.language.ordering import closure
 from model_node.simulation.checked_setup import CheckedSetup
@@ -20,6 +21,29 @@ def task_warnings(checked: CheckedSetup) -> list[str]:
     if checked.task_warnings is None:
         checked.task_warnings = _task_warnings(checked)
     return checked.task_warnings
+
+
+def info_warnings(laws: Laws, engine: NativeEngine, sensed: set[str], is_scored: bool) -> list[str]:
+    """At a run's end: where a variable for the environment's `info` did not mean what it seems.
+
+    Unless the run `is_scored`, nobody sees its measures.
+    """
+    measured = {name for name in laws.variables if name.startswith("_measure_")}
+    trees = [law.rule for n, law in laws.variables.items() if is_scored or n not in measured]
+    read = {
+        name for tree in (*trees, *laws.rewards, laws.terminate) if tree for name in tree.reads()
+    }
+    unseen = sorted(engine.never_given & (read | sensed))
+    found = [f"{name} was 0 throughout: the environment's info never had it" for name in unseen]
+    for title, measure in laws.task.measures.items() if is_scored else ():
+        rule = laws.variables[f"_measure_{title}"].rule
+        held = sorted(engine.sometimes_missing.intersection(rule.reads() if rule else ()))
+        if held and measure.reduction in ("sum", "mean"):
+            found.append(
+                f"the measure {title} counts {held[0]} again on each tick whose info lacks it. "
+                "Have the environment give it on every step"
+            )
+    return found
 
 
 def _task_warnings(checked: CheckedSetup) -> list[str]:

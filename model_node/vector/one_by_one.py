@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode, SyncVectorEnv
 
 from model_node.env import LocalEnv
 from model_node.language.laws import Laws
+from model_node.native_env import NativeEnv
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.vector import arguments
 from model_node.vector.arguments import Values
@@ -39,7 +40,7 @@ class _Member(LocalEnv):
             name: values[self._number] for name, values in (options or {}).get("state", {}).items()
         }
         try:
-            return super().reset(seed=seed, options={"state": state})
+            return super().reset(seed=seed, options=(options or {}) | {"state": state})
         except RunError as error:
             raise self._named(error) from error
 
@@ -51,6 +52,10 @@ class _Member(LocalEnv):
 
     def _named(self, error: RunError) -> RunError:
         return RunError(str(error).replace(", tick ", f", world {self._number}, tick ", 1))
+
+
+class _NativeMember(_Member, NativeEnv):
+    pass
 
 
 class OneByOneVectorEnv(SyncVectorEnv):
@@ -66,9 +71,9 @@ class OneByOneVectorEnv(SyncVectorEnv):
         mode: AutoresetMode,
         render_mode: str | None,
     ) -> None:
-        makers = [
-            partial(_Member, checked, world, parameters, render_mode) for world in range(count)
-        ]
+        self._is_native = checked.slots[0].native is not None
+        kind = _NativeMember if self._is_native else _Member
+        makers = [partial(kind, checked, world, parameters, render_mode) for world in range(count)]
         super().__init__(makers, autoreset_mode=mode)
         self._members = [env for env in self.envs if isinstance(env, _Member)]
         self.observation_names = self._members[0].observation_names
@@ -92,14 +97,15 @@ class OneByOneVectorEnv(SyncVectorEnv):
         state = arguments.values_by_world(laws, options.get("state") or {}, count, shared=True)
         if not self._ready and not mask.all():
             raise ResetNeeded("reset every world before resetting only some")
-        result = super().reset(seed=seeds, options={"state": state, "reset_mask": mask})
+        result = super().reset(seed=seeds, options=options | {"state": state, "reset_mask": mask})
         self._ready, self._ended = True, self._ended & ~mask
         return result
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         if not self._ready:
             raise ResetNeeded("call reset before the first step, and after a failure")
-        arguments.action_table(self._actuators, actions, self.num_envs)
+        if not self._is_native:
+            arguments.action_table(self._actuators, actions, self.num_envs)
         if self.autoreset_mode is AutoresetMode.DISABLED:
             arguments.check_none_ended(self._ended)
         try:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from model_node.language.laws import Image
 from model_node.world.draws import DrawsAhead
-from model_node.world.stages import Column, Picture, Stage
+from model_node.world.stages import Column, Picture, Stage, as_pixels
 from sage_core.schema.entry import Noise
 from sage_core.streams import MASK, draw, quantile, stream_key
 
-_PIXEL = (0.0, 255.0)
 UNIFORM_WIDTH = math.sqrt(12)
 
 
@@ -26,7 +26,7 @@ class _Noise(Stage):
         self.strength = 1.0
         self.rows: list[tuple[int, str, int, float, float]] = []
         self._memory: dict[str, float] = {}
-        self._image_memory: np.ndarray | None = None
+        self._image_memory: dict[int, np.ndarray] = {}
 
     def bind(self, columns: Sequence[Column]) -> None:
         self.rows = []
@@ -37,15 +37,16 @@ class _Noise(Stage):
 
     def restart(self) -> None:
         self._memory.clear()
-        self._image_memory = None
+        self._image_memory.clear()
 
     def _sizes(self, span: tuple[float, float] | None) -> tuple[float, float] | None:
         std = self._noise.std.within(span) if self._noise.std else 0.0
         mean = self._noise.mean.within(span)
         return None if std is None or mean is None else (mean, std)
 
-    def _generator(self, position: int) -> np.random.Generator:
-        return np.random.default_rng(stream_key(self._seed, self.stream) + position & MASK)
+    def _generator(self, position: int, slot: int) -> np.random.Generator:
+        stream = f"{self.stream}/image {slot}" if slot else self.stream
+        return np.random.default_rng(stream_key(self._seed, stream) + position & MASK)
 
 
 class Gaussian(_Noise):
@@ -79,13 +80,13 @@ class Gaussian(_Noise):
         for place in self._places:
             values[place] += strength * next(offsets)
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        mean, std = self._sizes(_PIXEL) or (0.0, 0.0)
-        unit = self._unit_image(self._generator(position), image.shape)
-        return (image + self.strength * (mean + std * unit)).round().clip(0, 255).astype(np.uint8)
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        mean, std = self._sizes(image.range) or (0.0, 0.0)
+        unit = self._unit_image(position, slot, pixels.shape)
+        return as_pixels(pixels + self.strength * (mean + std * unit), image)
 
-    def _unit_image(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return generator.standard_normal(shape, dtype=np.float32)
+    def _unit_image(self, position: int, slot: int, shape: tuple[int, ...]) -> np.ndarray:
+        return self._generator(position, slot).standard_normal(shape, dtype=np.float32)
 
 
 class Uniform(Gaussian):
@@ -96,8 +97,10 @@ class Uniform(Gaussian):
             unit = (draw(key + position) - 0.5) * UNIFORM_WIDTH
             values[place] += self.strength * (mean + std * unit)
 
-    def _unit_image(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        return (generator.random(shape, dtype=np.float32) - 0.5) * UNIFORM_WIDTH
+    def _unit_image(self, position: int, slot: int, shape: tuple[int, ...]) -> np.ndarray:
+        return (
+            self._generator(position, slot).random(shape, dtype=np.float32) - 0.5
+        ) * UNIFORM_WIDTH
 
 
 class Drifting(Gaussian):
@@ -118,11 +121,11 @@ class Drifting(Gaussian):
             self._memory[name] = unit
             values[place] += self.strength * (mean + std * unit)
 
-    def _unit_image(self, generator: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
-        unit = super()._unit_image(generator, shape)
-        if self._image_memory is not None:
-            unit = self.kept * self._image_memory + math.sqrt(1 - self.kept**2) * unit
-        self._image_memory = unit
+    def _unit_image(self, position: int, slot: int, shape: tuple[int, ...]) -> np.ndarray:
+        unit = super()._unit_image(position, slot, shape)
+        if slot in self._image_memory:
+            unit = self.kept * self._image_memory[slot] + math.sqrt(1 - self.kept**2) * unit
+        self._image_memory[slot] = unit
         return unit
 
 
@@ -145,11 +148,11 @@ class Dropout(_Noise):
             if draw(key + position) < chance * self.strength:
                 values[place] = 0.0
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        return np.zeros_like(image) if self._frame_lost(position) else image
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        return np.zeros_like(pixels) if self._frame_lost(position, slot) else pixels
 
-    def _frame_lost(self, position: int) -> bool:
-        return self._generator(position).random() < self._noise.chance * self.strength
+    def _frame_lost(self, position: int, slot: int) -> bool:
+        return self._generator(position, slot).random() < self._noise.chance * self.strength
 
 
 class Stuck(Dropout):
@@ -161,10 +164,10 @@ class Stuck(Dropout):
                 values[place] = self._memory[name]
             self._memory[name] = values[place]
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        if self._image_memory is None or not self._frame_lost(position):
-            self._image_memory = image.copy()
-        return self._image_memory
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        if slot not in self._image_memory or not self._frame_lost(position, slot):
+            self._image_memory[slot] = pixels.copy()
+        return self._image_memory[slot]
 
 
 KINDS: dict[str, type[_Noise]] = {

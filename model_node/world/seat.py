@@ -1,14 +1,16 @@
 """One agent's place in the world: what it senses, may do, and has earned."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 
-from model_node.language.laws import Laws
+from model_node.language.laws import Image, Laws
 from model_node.world.slots import Slots, as_actuator
 from model_node.world.stages import Column, Picture, Sample, Stage
-from sage_core.agent_messages import Actuator, News
+from sage_core.agent_messages import Actuator, ImageSpec, News
 from sage_core.errors import in_words
 from sage_core.phrases import describe_values
 from sage_core.schema.entry import Feedback
@@ -46,19 +48,21 @@ class RewardDelay:
 class Seat:
     """One agent's slot in the world, with its sense and feedback channels.
 
-    `reward` is the last tick's true reward, and `feedback` what the agent is told of it.
+    `reward` is the last tick's true reward, and `feedback` what the agent is told of it. `form` is
+    that of its actions, if its spaces are an environment's own.
     """
 
     def __init__(self, number: int, name: str, slots: Slots) -> None:
         self.number, self.name, self.slots = number, name, slots
         self.sensed: list[float] = []
-        self.image: Picture | None = None
+        self.images: dict[str, Picture] = {}
+        self.form: Any = None
         self.reward = self.feedback = self.score = 0.0
         self.decisions = self.last_decision = self.refused = self.dropped = 0
         self.news: deque[News] = deque(maxlen=1000)
         self.visible: set[str] = set()
         self.stages: list[Stage] = []
-        self.image_stages: list[Stage] = []
+        self.image_stages: list[tuple[Stage, Image]] = []
         self.reward_delays: list[RewardDelay] = []
         self.places: dict[str, int] = {}
         self.aliases = {f"spare_action_{n}": each.name for n, each in enumerate(slots.actuators)}
@@ -66,7 +70,8 @@ class Seat:
         self._samples: dict[int, Sample] = {}
         self._hidden: list[int] = []
         self._applies: list[Callable[[list[float], int, int], None]] = []
-        self._sees_image, self._only_numbers = False, True
+        self._seen_images: list[tuple[ImageSpec, Image | None]] = []
+        self._only_numbers = True
         self._delays_before: list[RewardDelay] = []
         self._owed = 0.0
 
@@ -85,7 +90,8 @@ class Seat:
     def finish_channels(self, laws: Laws) -> bool:
         """Whether anything now stands between the world and the agent."""
         self._hidden = [c.place for c in self.columns(laws) if c.name not in self.visible]
-        self._sees_image = laws.image is not None and laws.image.name in self.visible
+        shown = ((slot, self.slots.image_in(slot, laws)) for slot in self.slots.images)
+        self._seen_images = [(s, i if i and i.name in self.visible else None) for s, i in shown]
         self._owed += sum(w.release() for w in self._delays_before if w not in self.reward_delays)
         own = laws.actuators(self.number)
         self.slots.appeared |= self.visible | {law.name for law in own}
@@ -99,8 +105,13 @@ class Seat:
             if actuator.name in self.places:
                 self.places.setdefault(alias, self.places[actuator.name])
         self._applies = [stage.apply for stage in self.stages]
-        self._only_numbers = not (self.reward_delays or self._owed or self.slots.image)
+        self._only_numbers = not (self.reward_delays or self._owed or self.slots.images)
         return bool(self.stages or self._hidden or not self._only_numbers)
+
+    @property
+    def senses_truly(self) -> bool:
+        """Whether no intervention changes what it senses."""
+        return not (self.stages or self._hidden) and all(image for _, image in self._seen_images)
 
     def columns(self, laws: Laws) -> list[Column]:
         """The sensor slots whose variables exist."""
@@ -118,7 +129,7 @@ class Seat:
         for reward_delay in self.reward_delays:
             reward_delay.release()
 
-    def filter(self, image: Picture | None, position: int, step: int, ended: int) -> None:
+    def filter(self, images: dict[str, Picture], position: int, step: int, ended: int) -> None:
         """Pass the true senses and reward through the channels."""
         sensed, hidden = self.sensed, self._hidden
         # Before the stages too, so that none can carry a hidden value into another slot.
@@ -130,12 +141,20 @@ class Seat:
             sensed[place] = 0.0
         if self._only_numbers:
             return
-        if self.slots.image:
-            self.image = self._filtered_image(image, self.slots.image, position)
+        if self._seen_images:
+            self.images = {
+                slot.name: self._filtered_image(slot, image, images, position)
+                for slot, image in self._seen_images
+            }
         if (self.reward_delays or self._owed) and step:
             self.feedback, self._owed = self.feedback + self._owed, 0.0
             for reward_delay in self.reward_delays:
                 self.feedback = reward_delay.pay(self.feedback, ended)
+
+    def pixels(self) -> dict[str, bytes]:
+        """Each image that it senses, in row-major order."""
+        slots = self.slots.images
+        return {s.name: np.asarray(self.images[s.name], s.dtype).tobytes() for s in slots}
 
     def refusal(self, values: Mapping[str, float]) -> str | None:
         """Why an action cannot be taken, or None if it can."""
@@ -155,21 +174,28 @@ class Seat:
         clipped = dict(values)
         for name, value in values.items():
             actuators = self._accepted.get(name, ())
-            if actuators and actuators[0].range and not any(fits(a, value) for a in actuators):
-                clipped[name] = min(max(value, actuators[0].range[0]), actuators[0].range[1])
+            first = actuators[0] if actuators else None
+            if not first or not first.range or first.bounds == "none":
+                continue
+            if first.bounds == "advised" or not any(fits(each, value) for each in actuators):
+                clipped[name] = min(max(value, first.range[0]), first.range[1])
         return clipped
 
     def _filtered_image(
-        self, image: Picture | None, shape: tuple[int, ...], position: int
+        self, slot: ImageSpec, image: Image | None, images: dict[str, Picture], position: int
     ) -> Picture:
-        if image is None or not self._sees_image:
-            return np.zeros(shape, np.uint8)
-        for stage in self.image_stages:
-            image = stage.on_image(image, position)
-        return image
+        pixels = images.get(image.name) if image else None
+        if pixels is None:
+            return np.zeros(slot.shape, slot.dtype)
+        for stage, its_image in self.image_stages:
+            if its_image.name == (image and image.name):
+                pixels = stage.on_image(pixels, position, its_image, self.slots.images.index(slot))
+        return pixels
 
 
 def fits(actuator: Actuator, value: float) -> bool:
+    if actuator.bounds != "kept":
+        return math.isfinite(value)
     if actuator.range:
         low, high = actuator.range
         slack = ROUNDING * max(abs(low), abs(high))

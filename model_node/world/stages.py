@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from model_node.language.laws import Image
 from sage_core.agent_messages import Actuator
 from sage_core.streams import draw, stream_key
 
-Picture = NDArray[np.uint8]
+Picture = NDArray[Any]
 
 
 class Column(NamedTuple):
@@ -42,8 +43,16 @@ class Stage:
     def apply(self, values: list[float], position: int, step: int) -> None:
         raise NotImplementedError
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        return image
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        """`slot` tells a seat's images apart. `pixels` must be left as they are."""
+        return pixels
+
+
+def as_pixels(values: Picture, image: Image) -> Picture:
+    """In the image's type. Whole numbers are rounded, and kept within its range."""
+    if np.dtype(image.dtype).kind == "f":
+        return values.astype(image.dtype)
+    return values.round().clip(*image.range or (None, np.inf)).astype(image.dtype)
 
 
 class Sample(Stage):
@@ -121,6 +130,24 @@ class Snap(Stage):
             values[place] = _nearest(values[place], allowed)
 
 
+class WithinRange(Stage):
+    """A stage whose change takes no value out of its range, or further out than it was."""
+
+    def __init__(self, stage: Stage, spans: Mapping[int, tuple[float, float]]) -> None:
+        self._stage, self._spans = stage, spans
+
+    def restart(self) -> None:
+        self._stage.restart()
+
+    def apply(self, values: list[float], position: int, step: int) -> None:
+        before = values[:]
+        self._stage.apply(values, position, step)
+        for place, (low, high) in self._spans.items():
+            values[place] = min(
+                max(values[place], min(low, before[place])), max(high, before[place])
+            )
+
+
 class Limit(Stage):
     """A stage that keeps each place to what its actuator takes now. The default always passes."""
 
@@ -164,10 +191,17 @@ class Quantize(Stage):
                 index = min(self.bins - 1, max(0.0, (values[place] - span[0]) / width)) // 1
                 values[place] = span[0] + (index + 0.5) * width
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        width = 256 / self.bins
-        centres = ((np.arange(256) // width + 0.5) * width).clip(0, 255).astype(np.uint8)
-        return centres[image]
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        if image.dtype == "uint8" and image.range == (0, 255):
+            width = 256 / self.bins
+            centres = ((np.arange(256) // width + 0.5) * width).clip(0, 255).astype(np.uint8)
+            return centres[pixels]
+        if image.range is None:
+            return pixels
+        low, width = image.range[0], (image.range[1] - image.range[0]) / self.bins
+        return as_pixels(
+            low + (((pixels - low) // width).clip(0, self.bins - 1) + 0.5) * width, image
+        )
 
 
 class Delay(Stage):
@@ -181,7 +215,7 @@ class Delay(Stage):
         self.ticks, self.jitter, self.stream = ticks, jitter, stream
         self._key, self.strength = stream_key(seed, stream), 1.0
         self._history: deque[list[float]] = deque(maxlen=ticks + jitter + 1)
-        self._images: deque[Picture] = deque(maxlen=ticks + jitter + 1)
+        self._images: dict[int, deque[Picture]] = {}
 
     def bind(self, columns: Sequence[Column]) -> None:
         """When variables come or go, those that stay keep their past."""
@@ -224,9 +258,10 @@ class Delay(Stage):
         for place, _, _ in self.columns:
             values[place] = old[place]
 
-    def on_image(self, image: Picture, position: int) -> Picture:
-        self._images.append(image.copy())
-        return self._delayed(self._images, position)  # type: ignore[no-any-return]
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        history = self._images.setdefault(slot, deque(maxlen=self._history.maxlen))
+        history.append(pixels.copy())
+        return self._delayed(history, position)  # type: ignore[no-any-return]
 
     def _delayed(self, history: deque[Any], position: int) -> Any:
         shift = int(draw(self._key + position) * (2 * self.jitter + 1)) - self.jitter

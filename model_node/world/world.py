@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, Protocol
 
-from model_node.engines.interface import Engine
+from model_node.engines.interface import UNSEEDED, Engine
 from model_node.language.cache import LawsCache
 from model_node.language.compiler import CompiledLaws
 from model_node.language.laws import Laws, SeatedTask
@@ -55,7 +55,9 @@ class World:
         self.running = False
         # Whether `last_step` cut the episode off before the task would have ended it.
         self.stopped_short = False
-        self.image: Picture | None = None
+        self.images: dict[str, Picture] = {}
+        # The tasks whose native engines have had their one seed.
+        self.seeded: set[str] = set()
         # A parameter's value: the task's, under `overrides`, under the `pins` of interventions.
         self.overrides: dict[str, float] = {}
         self.pins: dict[str, float] = {}
@@ -99,7 +101,7 @@ class World:
     def sense(self) -> None:
         """The senses at an episode's start; `tick` takes care of the later ones."""
         for seat in self._busy_seats:
-            seat.filter(self.image, self.position, 0, 0)
+            seat.filter(self.images, self.position, 0, 0)
 
     def tick(self) -> int:
         """Returns the TERMINATED and TRUNCATED bits."""
@@ -118,8 +120,13 @@ class World:
             self.stopped_short = not ended and step < self.max_steps
             ended |= TRUNCATED
         for seat in self._busy_seats:
-            seat.filter(self.image, self.position, step, ended)
+            seat.filter(self.images, self.position, step, ended)
         return ended
+
+    def skip(self, ticks: int) -> None:
+        """So many ticks have gone by in the engine alone."""
+        self.step += ticks
+        self.position += ticks * STRIDE
 
     def fail_tick(self) -> int:
         """In place of a tick that has no value: nothing moves, and the episode is over."""
@@ -271,11 +278,21 @@ class World:
                 seat.sensed = values
 
     def _initialise(self, keep: Container[int], start_engine: bool) -> None:
-        seed = derived_seed(self.seed, f"engine/{self.episode}") if start_engine else None
+        seed = self._engine_seed() if start_engine else None
         try:
             self.compiled.begin(self, self.state, keep, self.step + 0.0, seed)
         except Exception as error:
             raise self._failure(error, self.step) from error
+
+    def _engine_seed(self) -> int:
+        seated = self.laws.seated
+        if seated.native:
+            if seated.key in self.seeded:
+                return UNSEEDED
+            self.seeded.add(seated.key)
+            if self.episode == 0:
+                return self.seed
+        return derived_seed(self.seed, f"engine/{self.episode}")
 
     def _failure(self, error: Exception, step: int) -> RunError:
         where = f"{self.laws.task.name}, tick {step} of episode {self.episode}"

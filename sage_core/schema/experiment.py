@@ -2,9 +2,16 @@
 
 import re
 import shlex
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
 
 from sage_core.errors import ConfigError, suggestion
 from sage_core.schema.entry import Entry, Moment, TaskChoice
@@ -22,9 +29,12 @@ from sage_core.schema.fields import (
     Version,
     listed,
 )
+from sage_core.schema.policy import Inputs, Statistics, is_model_file
 from sage_core.schema.record import Record, only_one
 from sage_core.schema.task import Energy, Measure, Role
+from sage_core.user_code import moved_reference
 
+HOW_AN_AGENT_IS_STARTED = {"use", "policy", "inputs", "normalize", "params", "command", "external"}
 ClockMode = Literal["realtime", "lockstep", "charged"]
 Grant = Literal["feedback", "demonstrate", "hint", "intervene"]
 Schedule = Annotated[tuple[Entry, ...], BeforeValidator(listed)]
@@ -91,6 +101,9 @@ class Agent(Role):
 
     name: Annotated[Text, AfterValidator(_agent_name)] = "agent"
     use: str | None = None
+    policy: str | None = None
+    inputs: Inputs | None = None
+    normalize: Statistics | None = None
     params: dict[str, Any] = {}
     command: Command | None = None
     external: bool = False
@@ -110,12 +123,39 @@ class Agent(Role):
 
     @model_validator(mode="after")
     def _one_source(self) -> "Agent":
-        source = only_one(self, "use", "command", required=not self.external)
+        source = only_one(self, "use", "policy", "command", required=not self.external)
         if source and self.external:
             raise ConfigError(f"external and {source} cannot be used together", ("external",))
-        if self.params and source != "use":
-            raise ConfigError("params are for an agent with use", ("params",), on_key=True)
+        if self.params and source not in ("use", "policy"):
+            raise ConfigError(
+                "params are for an agent with use or policy", ("params",), on_key=True
+            )
+        for key in ("inputs", "normalize"):
+            if getattr(self, key) is not None and source != "policy":
+                raise ConfigError(f"{key} is for an agent with policy", (key,), on_key=True)
         return self
+
+    @property
+    def function(self) -> str | None:
+        """What it has under `use` or `policy`. Either runs in a process of ours."""
+        return self.use or self.policy
+
+    def started_by(self, **keys: Any) -> "Agent":
+        """The same part in the world, with only these keys to say what runs it."""
+        kept = {key: getattr(self, key) for key in self.model_fields_set - HOW_AN_AGENT_IS_STARTED}
+        return type(self).model_construct(None, **kept | {"name": self.name} | keys)
+
+    def moved(self, move: Callable[[str], str]) -> "Agent":
+        """With another path for each file that runs it, apart from those of a command."""
+        keys = {key: getattr(self, key) for key in ("use", "policy", "normalize")}
+        moved = {
+            key: move(value)
+            if key == "normalize" or is_model_file(value)
+            else moved_reference(value, move)
+            for key, value in keys.items()
+            if isinstance(value, str)
+        }
+        return self.model_copy(update=moved)
 
 
 Variants = Annotated[tuple[dict[str, Number], ...], BeforeValidator(listed), Field(min_length=1)]
@@ -179,12 +219,22 @@ class Experiment(Record):
     measures: dict[Name, Measure] = {}
     phases: Phases | None = None
     timeout: Timeout | None = None
+    info: Names | None = None
     record: bool = True
+    record_images: bool = False
+    record_outputs: bool = False
     clip_actions: bool = False
 
     @property
     def has_end(self) -> bool:
         return bool(self.stop.limits or (self.phases and self.phases.test_episodes))
+
+    @model_validator(mode="after")
+    def _has_a_recording(self) -> "Experiment":
+        for key in ("record_images", "record_outputs"):
+            if getattr(self, key) and not self.record:
+                raise ConfigError(f"{key} needs the recording, and record is false", (key,))
+        return self
 
     @model_validator(mode="after")
     def _agents_fit(self) -> "Experiment":

@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from dataclasses import dataclass
+from numbers import Real
 from typing import Annotated, Any
 
 from pydantic import (
@@ -31,9 +32,9 @@ DECIMAL_COMMA_HINT = "A decimal comma is not read: write 0.5, not 0,5."
 def _quantity(value: Any, expected: str, units: Any = ("",)) -> tuple[float, str]:
     if (
         type(value) is not bool
-        and isinstance(value, int | float)
+        and isinstance(value, Real)
         and "" in units
-        and abs(value) < 1e308
+        and abs(value if isinstance(value, int) else float(value)) < 1e308
     ):
         return float(value), ""
     match = _QUANTITY.fullmatch(value[:200]) if isinstance(value, str) else None

@@ -22,7 +22,7 @@ _UNACKNOWLEDGED_MS, _UNACKNOWLEDGED_CONTROL_MS = 4000, 30_000
 # A tunnel to a dead Hub accepts each connection and closes it, so a new one must last this long.
 _STEADY_SECONDS = 1.0
 # An agent that pauses with a stream coming in stays connected until this many have piled up.
-_MOST_UNREAD = 20_000
+_MOST_UNREAD, _MOST_UNREAD_BYTES = 20_000, 200_000_000
 _MONITOR_SECONDS = 0.25
 _NOW, _MORE = int(zmq.DONTWAIT), int(zmq.DONTWAIT | zmq.SNDMORE)
 _HANDSHAKE_FAILED = (
@@ -164,6 +164,7 @@ class ZeroMqLink(_End):
         events = _HANDSHAKE_FAILED | zmq.EVENT_CONNECTED | zmq.EVENT_DISCONNECTED
         self._monitor = socket.get_monitor_socket(events)
         self._reports_handshakes = plane is not CONTROL
+        self._large_bytes = math.inf if plane is CONTROL else _MOST_UNREAD_BYTES / _MOST_UNREAD
         # So that a machine that has vanished is noticed by a Link that only listens, too.
         socket.tcp_keepalive = socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = 1
         socket.reconnect_ivl = 20
@@ -184,8 +185,13 @@ class ZeroMqLink(_End):
                 self._reports_handshakes = False
             elif self._read_monitor():
                 return Fault("the key is wrong or missing, or what listens there is not a world")
+        if body is None:
+            return None
+        if len(body) > self._large_bytes:
+            self._socket.rcvhwm = max(4, _MOST_UNREAD_BYTES // len(body))
+            self._large_bytes = 2 * len(body)
         try:
-            return None if body is None else self._decode(body)
+            return self._decode(body)
         except (ValueError, msgspec.MsgspecError):
             return None
 

@@ -4,7 +4,6 @@ The environment answers each action at once, and never moves by itself. The exer
 simulated: a decision takes one tick, and one more for each whole tick that the agent thought.
 """
 
-import copy
 import time
 from array import array
 from collections.abc import Mapping
@@ -12,8 +11,8 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from agent_sdk.loading import load_agent, run_agent
-from model_node.env import AgentEnv, armed_simulation, observe
+from agent_sdk.loading import agent_function, run_agent
+from model_node.env import AgentEnv, armed_simulation
 from model_node.simulation.action_queue import ActionTiming, whole_ticks
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
@@ -38,9 +37,11 @@ class ProgramSubject:
 
     def __init__(self, agent: Agent) -> None:
         if not agent.use:
-            raise InputError("the anytime test takes an agent with use, and not a command")
+            raise InputError(
+                "the anytime test takes an agent with use, and not a command or a policy"
+            )
         try:
-            self._function = load_agent(agent.use, agent.params, Path())
+            agent_function(agent, Path())
         except ConfigError as problem:
             raise InputError(f"{agent.name}: {problem}") from None
         self._agent = agent
@@ -63,7 +64,7 @@ class ProgramSubject:
         with closing(armed_simulation(checked, exercise.setup.experiment.seed)) as simulation:
             env = _TimedEnv(simulation, exercise, self._agent.think)
             try:
-                run_agent(self._function, env, copy.deepcopy(self._agent.params))
+                run_agent(agent_function(self._agent, Path()), env)
             except RunError as error:
                 self.crashes[exercise.number] = str(error)
         crashed = exercise.number in self.crashes
@@ -90,7 +91,7 @@ class _TimedEnv(AgentEnv):
         if self._world.running:
             if self._simulation.over:
                 raise RunOver(self._simulation.over)
-            return observe(self._seat), {"tick": self._world.step, "skipped": 0}
+            return self._observe(), self._info(0)
         first = super().reset(seed=seed)
         self._answered_at = time.perf_counter()
         return first

@@ -13,10 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from agent_sdk.loading import named_agents
-from model_node.loading.library import find_task
+from agent_sdk.policies.player import policy_files
+from model_node.engines import OWN_ENVIRONMENT
+from model_node.loading.library import find_task, moved_environment
 from sage_core.errors import ConfigError
 from sage_core.schema.experiment import Agent
+from sage_core.schema.policy import ONNX
 from sage_core.setup import Setup
+from sage_core.stored_objects import OBJECT_SUFFIX, StoredObject
+from sage_core.user_code import is_code_file
 from sage_eval.batch.digests import file_digest
 
 OWN_PACKAGES = ("agent_sdk", "controller_node", "model_node", "sage_core", "sage_eval", "sage_sim")
@@ -38,6 +43,19 @@ class CodeFiles:
     def add_data(self, path: Path) -> None:
         self.stamps[os.path.relpath(path, self.folder)] = _digest(path)
         self.files.add(path)
+
+    def add_reference(self, reference: str) -> None:
+        """The file or the module of `FILE:name` or `module:name`."""
+        where = reference.rpartition(":")[0]
+        if not is_code_file(where):
+            self.add_module(where, self.folder)
+        elif (path := _plain(self.folder / Path(where).expanduser())).is_file():
+            if path.suffix != OBJECT_SUFFIX:
+                self.add_script(path, path.parent)
+                return
+            self.add_data(path)
+            for module in StoredObject.read(path).modules:
+                self.add_module(module, self.folder)
 
     def add_script(self, path: Path, root: Path, shipped: bool = False) -> None:
         """A file that is loaded by path, with whatever it imports from `root` or elsewhere."""
@@ -84,6 +102,10 @@ def code_of(setup: Setup, data_files: Iterable[str] = ()) -> CodeFiles:
     for agent in setup.experiment.agents:
         _add_agent(code, agent)
     for task in setup.tasks.values():
+        if task.found is not None:
+            spec = str(task.code).removeprefix(OWN_ENVIRONMENT)
+            code.add_reference(spec if ":" in spec else f"{task.found['module']}:")
+            continue
         where = find_task(task.code, folder) if task.code else None
         if isinstance(where, Path):
             where = _plain(where)
@@ -125,34 +147,30 @@ def imported_names(path: Path, root: Path) -> tuple[str, ...]:
 
 
 def portable(setup: Setup) -> Setup:
-    """The same setup, naming its Python files from its folder and not from the machine's root."""
+    """The same setup, naming its files from its folder and not from the machine's root."""
 
     def relative(path: str) -> str:
         return os.path.relpath(Path(setup.folder, Path(path).expanduser()), setup.folder)
 
-    agents = []
-    for agent in setup.experiment.agents:
-        file, _, function = (agent.use or "").rpartition(":")
-        if file.endswith(".py"):
-            agent = agent.model_copy(update={"use": f"{relative(file)}:{function}"})
-        agents.append(agent)
+    def moved_code(code: str) -> str:
+        return relative(code) if code.endswith(".py") else moved_environment(code, relative)
+
+    agents = [agent.moved(relative) for agent in setup.experiment.agents]
     tasks = {
-        key: task.model_copy(update={"code": relative(task.code)})
-        if task.code and task.code.endswith(".py")
-        else task
+        key: task.model_copy(update={"code": moved_code(task.code)}) if task.code else task
         for key, task in setup.tasks.items()
     }
     return setup.changed(agents=tuple(agents)).model_copy(update={"tasks": tasks})
 
 
 def _add_agent(code: CodeFiles, agent: Agent) -> None:
-    if agent.use:
-        reference = agent.use if ":" in agent.use else _named_agents().get(agent.use, "")
-        where = reference.rpartition(":")[0]
-        if not where.endswith(".py"):
-            code.add_module(where, code.folder)
-        elif (path := _plain(code.folder / Path(where).expanduser())).is_file():
-            code.add_script(path, path.parent)
+    if files := policy_files(agent, code.folder):
+        for file in files:
+            code.add_data(file)
+        is_onnx = files[0].suffix.lower() == ONNX
+        code.add_module("onnxruntime" if is_onnx else "stable_baselines3", code.folder)
+    elif runs := agent.function:
+        code.add_reference(runs if ":" in runs else _named_agents().get(runs, ""))
     for index, word in enumerate(agent.command or ()):
         # Other arguments may name what the program writes, which must not make results stale.
         is_program = (index == 0 and not os.path.isabs(word)) or word.lower().endswith(SCRIPTS)

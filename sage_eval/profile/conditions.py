@@ -1,14 +1,14 @@
 """Turn a suite into the experiments of one agent's trials."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from model_node.loading.experiments import Sources, load, resolve
-from model_node.loading.library import library_tasks
+from model_node.loading.library import library_tasks, moved_environment
 from model_node.simulation.checked_setup import CheckedSetup, validate
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, in_words, suggestion, under
@@ -28,7 +28,7 @@ RANDOM = Agent(use="random")
 _SHORT_PHASE = 0.25
 _OWN_TIMING = ("at", "when", "until", "every")
 _LATER_ENTRY_KEYS = ("ranges", "cancel")
-_INHERITED = ("task", "energy", "spare_slots", "measures")
+_INHERITED = ("task", "energy", "spare_slots", "measures", "info")
 
 
 class _Thinking(Record):
@@ -279,15 +279,16 @@ def _base(suite: Suite, document: Document, folder: Path, task: str | None) -> S
     return setup
 
 
-def is_task_file(folder: Path, name: str) -> bool:
-    return os.path.isfile(folder / name) and name not in library_tasks()
+def moved_task(name: str, folder: Path, move: Callable[[str], str]) -> str:
+    """With another path for its file, if it has one."""
+    is_file = os.path.isfile(folder / name) and name not in library_tasks()
+    return move(name) if is_file else moved_environment(name, move)
 
 
 def _from(folder: Path, choice: TaskChoice) -> TaskChoice:
     """The same task, found from any folder."""
-    if not is_task_file(folder, choice.name):
-        return choice
-    return choice.model_copy(update={"name": str((folder / choice.name).resolve())})
+    name = moved_task(choice.name, folder, lambda file: str((folder / file).resolve()))
+    return choice if name == choice.name else choice.model_copy(update={"name": name})
 
 
 def _scheduled_from(folder: Path, schedule: tuple[Entry, ...]) -> tuple[Entry, ...]:

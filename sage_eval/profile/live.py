@@ -12,7 +12,7 @@ import yaml
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 from sage_eval.files import write_whole
-from sage_eval.profile.conditions import Conditions, is_task_file
+from sage_eval.profile.conditions import Conditions, moved_task
 from sage_eval.profile.findings import ChangeResult, Findings
 from sage_eval.profile.record import AgentRecord, Sample
 
@@ -88,10 +88,7 @@ def _write(path: Path, setup: Setup) -> None:
         )
 
     experiment: dict[str, Any] = {"version": setup.experiment.version} | setup.experiment.plain()
-    agent = experiment["agents"][0]
-    file, _, function = (agent.get("use") or "").rpartition(":")
-    if file.endswith(".py"):
-        agent["use"] = f"{from_here(file)}:{function}"
+    agent = setup.experiment.agents[0].moved(from_here).plain()
     if agent.get("command"):
         words = agent["command"]
         agent["command"] = [
@@ -101,8 +98,7 @@ def _write(path: Path, setup: Setup) -> None:
     for task in filter(
         None, (e.get("task") for e in (experiment, *experiment.get("schedule", ())))
     ):
-        if is_task_file(setup.base, task["name"]):
-            task["name"] = from_here(task["name"])
+        task["name"] = moved_task(task["name"], setup.base, from_here)
     experiment["agents"] = [{key: value for key, value in agent.items() if value is not None}]
     write_whole(path, yaml.safe_dump(experiment, sort_keys=False, allow_unicode=True).encode())
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from model_node.node import Prelude
+from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import FROM_FILE, Simulation
 from sage_core.errors import InputError
 from sage_core.journal import Armed, Disarmed, Event
@@ -28,6 +29,8 @@ class Fork(NamedTuple):
 
 def fork(replay: Replay, tick: int, agents: Sequence[Agent], schedule: Setup | None) -> Fork:
     """The entries of `schedule` replace whatever had not fired by `tick`."""
+    for reason in CheckedSetup(replay.setup).unrepeatable.values():
+        raise InputError(f"cannot fork: {reason}, so it cannot be brought back to tick {tick}")
     planned: dict[int, Entry] = {}
     fired: set[int | None] = set()
     for line in replay.lines(verify=True):

@@ -3,7 +3,7 @@
 import json
 import struct
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,15 +12,18 @@ from controller_node.recording import topics
 from controller_node.recording.messages import decode_joint_state, decode_string
 from controller_node.recording.reader import Recording
 from controller_node.run_folder import RECORDING, read_summary
+from model_node.engines.call_log import OutputsEnded, PlaybackEngine
+from model_node.engines.engine_set import EngineSet
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from sage_core import journal
 from sage_core.errors import InputError, RunError
+from sage_core.packing import unpack
 from sage_core.schema.entry import Entry
 
 _DESCRIPTIVE = (topics.SETUP, topics.LAYOUT, topics.EVENTS)
 _MADE_BY_THE_WORLD = ("fired", "undone", "phase", "no effect")
-_MOVES = (journal.Acted, journal.Unused, journal.Began, journal.Abandoned)
+_MOVES = (journal.Acted, journal.Formed, journal.Unused, journal.Began, journal.Abandoned)
 _BROKEN = (InputError, RunError, struct.error, ValueError, KeyError, IndexError, TypeError)
 
 
@@ -49,16 +52,28 @@ class Replay:
 
     def lines(self, verify: bool = False) -> Iterator[journal.Line]:
         """The whole journal. With `verify`, it stops where it differs from the recording."""
+        return self.lines_with(verify, lambda engines: None)
+
+    def lines_with(
+        self, verify: bool, adapt: Callable[[EngineSet], None]
+    ) -> Iterator[journal.Line]:
+        """`adapt` is given the engines before they start."""
         made: list[journal.Line] = []
-        encoder = topics.Encoder([agent.name for agent in self.setup.experiment.agents])
+        encoder = topics.Encoder(self.setup)
         expected: deque[topics.Message] = deque()
         checked, seed = CheckedSetup(self.setup), self.setup.experiment.seed
-        with closing(Simulation(checked, seed, made, detailed=True)) as simulation:
+        engines, outputs = checked.new_engines(), self._outputs()
+        for key in checked.unrepeatable:
+            engines.by_task[key] = PlaybackEngine(engines.by_task[key], outputs)
+        adapt(engines)
+        with closing(Simulation(checked, seed, made, True, engines)) as simulation:
             for message in self.recording.messages():
                 try:
                     _feed(simulation, message, self.recording.line(message))
                 except _BROKEN as error:
-                    self.difference = Difference(simulation.ticks + 1, str(error))
+                    is_cut = isinstance(error.__cause__, OutputsEnded) and not self.recording.whole
+                    if not is_cut:
+                        self.difference = Difference(simulation.ticks + 1, str(error))
                     return
                 self.ticks, self.episodes = simulation.ticks, simulation.episodes_done
                 if verify:
@@ -75,6 +90,13 @@ class Replay:
             self.difference = Difference(self.ticks, what)
         elif verify and not self.recording.damage:
             self.difference = self._against_summary()
+
+    def _outputs(self) -> Iterator[journal.Returned]:
+        """They are read ahead, since an episode's first follows the input that calls for it."""
+        for message in self.recording.messages():
+            line = self.recording.line(message) if message[0] == topics.INPUTS else None
+            if isinstance(line, journal.Returned):
+                yield line
 
     def _against_summary(self) -> Difference | None:
         """A run that ended in good order recorded all that its summary counts."""
@@ -108,11 +130,15 @@ class Replay:
 def _feed(
     simulation: Simulation, message: topics.Message, line: journal.Input | journal.Event | None
 ) -> None:
+    if isinstance(line, journal.Returned):
+        return
     if line is not None and not simulation.world.running:
         # In real time the clock runs on between episodes, and an entry may count from its arrival.
         simulation.idle = round(line.time / simulation.checked.dt) - simulation.ticks
     if isinstance(line, journal.Acted):
         simulation.act(simulation.seats[line.seat], line.values, line.thought)
+    elif isinstance(line, journal.Formed):
+        simulation.set_form(simulation.seats[line.seat], line.form and unpack(line.form))
     elif isinstance(line, journal.Unused):
         simulation.count_unused(simulation.seats[line.seat], line.refused, line.dropped)
     elif isinstance(line, journal.Began):
@@ -158,7 +184,7 @@ def _contrast(recorded: topics.Message, replayed: topics.Message | None) -> str:
     topic = recorded[0]
     if replayed is None or replayed[0] != topic:
         return f"the recording has a message on {topic} that the replay does not"
-    if topic not in topics.TEXT_TOPICS:
+    if topic == topics.STATE or topic.split("/")[4:] == ["observation"]:
         (names, theirs), (_, ours) = (
             decode_joint_state(recorded[2]),
             decode_joint_state(replayed[2]),

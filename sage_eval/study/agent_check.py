@@ -1,9 +1,6 @@
 """Refuse an agent that could not start, before any trial is spent on it."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout, suppress
-from pathlib import Path
+from contextlib import suppress
 
 from agent_sdk import loading
 from model_node.env import AgentEnv
@@ -11,14 +8,16 @@ from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import ConfigError, InputError, RunOver, under
 from sage_core.setup import Setup
-from sage_eval.batch.access_log import is_users_code
+from sage_eval.policy_check import check_policies
+from sage_eval.temporary_imports import temporary_imports
 
 
 def check_agents(setup: Setup, try_them: bool = True) -> None:
     """Load each agent, and check the names of its parameters. It raises a ConfigError.
 
     With `try_them`, a built-in agent that plays alone is also run as far as its first reset, where
-    it has checked its parameters' values and the task's spaces. A user's own is never run here.
+    it has checked its parameters' values and the task's spaces. A user's own is never run here,
+    but a policy is tried on one observation.
     """
     agents = setup.experiment.agents
     loading.check_agents(setup)
@@ -29,6 +28,8 @@ def check_agents(setup: Setup, try_them: bool = True) -> None:
                     function = loading.load_agent(agent.use, agent.params, setup.base)
                 if try_them and len(agents) == 1 and function.__module__.startswith("agent_sdk."):
                     _start(function, setup)
+    if try_them:
+        check_policies(setup)
 
 
 def _start(function: loading.AgentFunction, setup: Setup) -> None:
@@ -41,30 +42,3 @@ def _start(function: loading.AgentFunction, setup: Setup) -> None:
     except InputError as error:
         named = [("params", key) for key in params if str(error).startswith(f"{key} ")]
         raise ConfigError(str(error), named[0] if named else ("use",)) from None
-
-
-@contextmanager
-def temporary_imports(folder: Path) -> Iterator[None]:
-    """Forget afterwards the modules that were imported from `folder`, or from beside a user's file.
-
-    So two agents can each have a neighbour called `network.py`, and a task that reads its data on
-    being imported reads it again the next time.
-    """
-    path, modules, wrote_bytecode = sys.path[:], set(sys.modules), sys.dont_write_bytecode
-    sys.dont_write_bytecode = True
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    except SystemExit as error:
-        raise ConfigError(f"importing it calls exit({error.code!r})", ("use",)) from None
-    finally:
-        added = {Path(entry) for entry in sys.path if entry not in path}
-        added.add(folder.resolve())
-        for name in set(sys.modules) - modules:
-            file = Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "-")
-            top = name.partition(".")[0]
-            if is_users_code(str(file)) and any(
-                file.parent == each or each / top in file.parents for each in added
-            ):
-                del sys.modules[name]
-        sys.path[:], sys.dont_write_bytecode = path, wrote_bytecode

@@ -11,7 +11,7 @@ from model_node.loading.tasks import resolve_task
 from model_node.simulation.checked_setup import validate
 from sage_core.errors import ConfigError, KeyPath, under
 from sage_core.schema.experiment import Agent, Experiment
-from sage_core.setup import Setup
+from sage_core.setup import ResolvedTask, Setup
 from sage_eval.study.agent_check import check_agents
 from sage_eval.study.schema import Condition, Setting, StudyAgent
 from sage_eval.study.sweeps import Label, Variant
@@ -29,11 +29,17 @@ class Choice(Generic[Parsed]):
 
 
 class ArmBuilder:
-    """Builds the arms of one condition."""
+    """Builds the arms of one condition. All share `environments`, so that each is tried once."""
 
     def __init__(
-        self, shared: Choice[Setting], condition: Choice[Condition], folder: Path, sources: Sources
+        self,
+        shared: Choice[Setting],
+        condition: Choice[Condition],
+        folder: Path,
+        sources: Sources,
+        environments: dict[str, ResolvedTask],
     ) -> None:
+        self._environments = environments
         self._shared, self._condition = shared, condition
         self._folder, self._sources = folder, sources
         keys: dict[str, Any] = {"clock": shared.record.clock}
@@ -42,6 +48,10 @@ class ArmBuilder:
         keys["schedule"] = shared.record.schedule + condition.record.schedule
         self._others: tuple[StudyAgent, ...] = keys.pop("others", ())
         self._keys = keys
+
+    @property
+    def task(self) -> str:
+        return self._keys["task"].key if self._keys.get("task") else ""
 
     @property
     def labels(self) -> dict[str, Label]:
@@ -55,17 +65,25 @@ class ArmBuilder:
             agents = [Agent.parse(each.plain()) for each in (*copies, *self._others)]
             experiment = Experiment.parse(self._keys | {"agents": agents})
             _refuse_endless(experiment)
-            setup = resolve(experiment, self._folder, self._sources)
+            setup = resolve(experiment, self._folder, self._sources, self._tried(experiment))
             validate(setup)
             check_agents(setup, try_agent)
         return setup, tuple(each.name for each in copies)
+
+    def _tried(self, experiment: Experiment) -> dict[str, ResolvedTask]:
+        key = experiment.task.key
+        return {key: self._environments[key]} if key in self._environments else {}
 
     def _copies(self, agent: StudyAgent) -> list[StudyAgent]:
         """In a task with roles, an agent that names none plays each that the others leave free."""
         if self._keys.get("task") is None:
             raise ConfigError('"task" is missing')
+        choice = self._keys["task"]
         with under("task"):
-            roles = resolve_task(self._keys["task"], self._folder)[0].spec.roles
+            task = self._environments.get(choice.key) or resolve_task(choice, self._folder)[0]
+        if task.found is not None:
+            self._environments[choice.key] = task
+        roles = task.spec.roles
         if agent.role is not None:
             return [agent]
         rivals = [other for other in self._others if not other.teaches]

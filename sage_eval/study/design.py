@@ -1,6 +1,6 @@
 """Expand a study file into its arms, each checked and ready to run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,16 +11,17 @@ from sage_core.document import Document
 from sage_core.errors import ConfigError, in_words, suggestion, under
 from sage_core.installed import data_folder
 from sage_core.schema.fields import listed
-from sage_core.setup import Setup
+from sage_core.setup import ResolvedTask, Setup
 from sage_eval.batch.code_files import matching_files
 from sage_eval.batch.job import Job
-from sage_eval.study.agent_check import temporary_imports
 from sage_eval.study.arms import ArmBuilder, Choice, may_change
 from sage_eval.study.csv_files import FIXED_COLUMNS
 from sage_eval.study.manifest import Arm, Manifest, RandomTrials, current_versions
+from sage_eval.study.objects import with_objects_stored
 from sage_eval.study.results import mean_of
 from sage_eval.study.schema import Condition, Setting, Study, StudyAgent
 from sage_eval.study.sweeps import MAX_VARIANTS, Variant, find_sweeps, labelled, variants
+from sage_eval.temporary_imports import temporary_imports
 
 RANDOM_SEEDS = 3
 
@@ -52,11 +53,23 @@ def is_study(data: Any) -> bool:
     return bool(data.keys() & {"seeds", "conditions"}) or any(find_sweeps(data))
 
 
-def load_study(path: Path | str, seeds: int | Sequence[int] | None = None) -> Design:
-    """Read and check a study, by path or by its name in config/. `seeds` replaces the file's."""
-    shipped = data_folder("config") / f"{path}.yaml"
-    path = shipped if not Path(path).exists() and shipped.is_file() else Path(path)
-    document = Document.read(path)
+def load_study(
+    path: Path | str | Mapping[str, Any],
+    seeds: int | Sequence[int] | None = None,
+    objects: Path | str = "sage-objects",
+) -> Design:
+    """Read and check a study: a path, a name in config/ or a dictionary. `seeds` replaces its own.
+
+    The functions, classes and models in a dictionary are kept as files, in the folder `objects`.
+    """
+    if isinstance(path, Mapping):
+        with Document.of(path, "study").locate():
+            document = Document.of(with_objects_stored(path, Path(objects)), "study")
+        path = Path("study")
+    else:
+        shipped = data_folder("config") / f"{path}.yaml"
+        path = shipped if not Path(path).exists() and shipped.is_file() else Path(path)
+        document = Document.read(path)
     sources = Sources(document)
     with sources.locate():
         if not isinstance(document.data, dict):
@@ -106,6 +119,7 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
         for variant in each
     ] or [("" if shared[0].labels else "clean", Choice(Condition(), Variant({}, ()), ()))]
     builders: dict[str, tuple[str, ArmBuilder]] = {}
+    environments: dict[str, ResolvedTask] = {}
     for setting in settings:
         for name, condition in chosen_conditions:
             label = labelled(name, setting.variant.labels | condition.variant.labels)
@@ -113,7 +127,8 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
                 raise ConfigError(
                     f'two conditions are called "{label}"', condition.path, on_key=True
                 )
-            builders[label] = name, ArmBuilder(setting, condition, path.parent, sources)
+            builder = ArmBuilder(setting, condition, path.parent, sources, environments)
+            builders[label] = name, builder
     return _assemble(study, path.stem, _named(chosen_agents), builders)
 
 
@@ -132,9 +147,13 @@ def _assemble(
     arms: list[Arm] = []
     floors: dict[str, RandomTrials] = {}
     human = _human_scores(study, {label: base for label, (base, _) in builders.items()})
-    for position, (condition, (_, builder)) in enumerate(builders.items()):
+    tasks: set[str] = set()
+    for condition, (_, builder) in builders.items():
+        is_first, is_new_task = not tasks, builder.task not in tasks
+        tasks.add(builder.task)
         for label, agent in agents.items():
-            setup, seats = builder.build(agent, try_agent=position == 0)
+            try_agent = is_first or (is_new_task and agent.record.policy is not None)
+            setup, seats = builder.build(agent, try_agent)
             family = family_of(setup)
             swept, code = builder.labels | agent.variant.labels, jobs[family].spec.stamps
             arms.append(Arm(label, condition, swept, seats, family, code, setup.plain()))
@@ -165,7 +184,7 @@ def _assemble(
 def at_random(setup: Setup, seats: Sequence[str]) -> Setup:
     """The same trial with the random agent in those seats, and with nobody waiting for time."""
     plain: dict[str, Any] = {"use": "random", "params": {}, "command": None, "think": None}
-    agents = [a.model_copy(update=plain) if a.name in seats else a for a in setup.experiment.agents]
+    agents = [a.started_by(**plain) if a.name in seats else a for a in setup.experiment.agents]
     return setup.changed(agents=tuple(agents), clock=Setting().clock)
 
 

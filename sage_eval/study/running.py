@@ -4,10 +4,11 @@ import itertools
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -59,7 +60,7 @@ _Jobs = Iterator[tuple[tuple[Arm, int] | None, Job]]
 
 
 def run_study(
-    study: Design | Path | str,
+    study: Design | Path | str | Mapping[str, Any],
     out: Path | str,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -67,7 +68,7 @@ def run_study(
 ) -> Tally:
     """Run the trials that are missing or failed in `out`, and write its tables, even if stopped."""
     began = time.monotonic()
-    design, out = study if isinstance(study, Design) else load_study(study), Path(out)
+    design, out = _designed(study, Path(out)), Path(out)
     manifest = design.manifest
     _refuse_foreign_folder(out)
     if workers and any(job.spec.timed for job in design.jobs.values()):
@@ -96,13 +97,13 @@ def run_study(
 
 
 def rerun_trial(
-    study: Design | Path | str, out: Path | str, name: str
+    study: Design | Path | str | Mapping[str, Any], out: Path | str, name: str
 ) -> tuple[TrialResult, Path, bool | None]:
     """Run the trial `AGENT/CONDITION/SEED` alone, into a new run folder beneath `out`.
 
     It gives the trial, that folder, and whether the episodes equal the stored ones, if any are.
     """
-    design, out = study if isinstance(study, Design) else load_study(study), Path(out)
+    design, out = _designed(study, Path(out)), Path(out)
     arm, seed = _find(design.manifest, name)
     job = design.jobs[arm.family].with_seed(seed)
     stem = out / "recordings" / re.sub(r"[^\w.=%]+", "-", name).strip("-.")[-80:]
@@ -120,6 +121,10 @@ def rerun_trial(
         if stored and is_current and not stored.failed:
             same = stored.episodes == outcome.episodes
     return TrialResult(arm, seed, outcome), folder, same
+
+
+def _designed(study: Design | Path | str | Mapping[str, Any], out: Path) -> Design:
+    return study if isinstance(study, Design) else load_study(study, objects=out / "objects")
 
 
 def _run(batch: Batch, jobs: _Jobs, results: Results, tally: Tally, observer: Observer) -> None:

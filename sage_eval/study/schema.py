@@ -11,6 +11,7 @@ from sage_core.schema.fields import (
     FORMAT_VERSION,
     Count,
     Name,
+    Names,
     Number,
     PositiveCount,
     Text,
@@ -32,15 +33,18 @@ class StudyAgent(Agent):
     @classmethod
     def from_shorthand(cls, data: Any) -> Any:
         data = super().from_shorthand(data)
-        if isinstance(data, dict) and "name" not in data and isinstance(data.get("use"), str):
-            return {"name": data["use"].rpartition(":")[2].rpartition("/")[2] or "agent"} | data
+        runs = data.get("use") or data.get("policy") if isinstance(data, dict) else None
+        if isinstance(runs, str) and "name" not in data:
+            return {"name": runs.rpartition(":")[2].rpartition("/")[2] or "agent"} | data
         return data
 
     @model_validator(mode="after")
     def _can_be_started(self) -> "StudyAgent":
         if self.external:
             cause = "a study starts its own agents, so none can be external"
-            raise ConfigError(cause, ("external",), hint="Give it a use or a command.", on_key=True)
+            raise ConfigError(
+                cause, ("external",), hint="Give it a use, a policy or a command.", on_key=True
+            )
         return self
 
 
@@ -64,6 +68,7 @@ class Setting(Record):
     phases: Phases | None = None
     timeout: Timeout | None = None
     clip_actions: bool = False
+    info: Names | None = None
 
 
 class Condition(Setting):

@@ -10,12 +10,16 @@ import click
 from agent_sdk import node
 from sage_core.document import Document
 from sage_core.errors import InputError
+from sage_core.schema.experiment import Agent
 from sage_core.stop_signal import StopSignal
 from sage_sim.output import survive_closed_output
 
 
 @click.command()
-@click.argument("use", nargs=-1, required=True)
+@click.argument("use", nargs=-1)
+@click.option("--policy", help="In place of USE: FILE.zip, FILE.onnx or file.py:name.")
+@click.option("--inputs", metavar="YAML", help="What the policy's input is built from.")
+@click.option("--normalize", metavar="FILE", help="Its VecNormalize statistics, or false for none.")
 @click.option("--connect", "address", envvar="SAGE_ADDRESS", help="The world's address.")
 @click.option("--name", envvar="SAGE_AGENT", help="The seat to take; by default the first free.")
 @click.option("--params", default="{}", metavar="YAML", help="Keywords for the agent's function.")
@@ -26,6 +30,9 @@ from sage_sim.output import survive_closed_output
 )
 def command(
     use: tuple[str, ...],
+    policy: str | None,
+    inputs: str | None,
+    normalize: str | None,
     address: str | None,
     name: str | None,
     params: str,
@@ -41,10 +48,15 @@ def command(
         raise InputError("--params is a mapping, such as {rate: 0.1}")
     if len(use) > 1 and not program:
         raise InputError("give one agent, or --program before a command and its arguments")
+    if bool(use) == bool(policy) or (program and not use):
+        raise click.UsageError("give either USE or --policy")
+    keys = {"use": next(iter(use), None), "policy": policy, "normalize": normalize}
+    agent = Agent.parse(keys | {"inputs": inputs and Document(inputs, "--inputs").data})
     try:
         if program:
             return node.serve_program(use, folder, address, name, wait)
-        node.serve_function(use[0], keywords, folder, address, name, wait)
+        agent = agent.model_copy(update={"params": keywords})
+        node.serve_function(agent, folder, address, name, wait)
     except KeyboardInterrupt:
         pass
     return 0

@@ -18,6 +18,7 @@ from sage_core.journal import Layout, Line, SeatLayout
 from sage_core.phrases import describe, describe_values
 from sage_core.schema.experiment import Experiment
 from sage_core.setup import Setup
+from sage_eval.policy_check import check_policies
 from sage_sim import options
 from view_node import causal_graph
 
@@ -37,6 +38,7 @@ def command(file: str, graph: Path | None, properties: bool, as_json: bool) -> N
     with sources.locate():
         checked = CheckedSetup(setup)
         check_agents(setup)
+        notices = check_policies(setup)
         Simulation(checked, setup.experiment.seed, journal)
     layout = next(line for line in journal if isinstance(line, Layout))
     schedule = [describe(entry) for entry in setup.experiment.schedule]
@@ -45,6 +47,7 @@ def command(file: str, graph: Path | None, properties: bool, as_json: bool) -> N
     result["agents"] = {seat.spec.name: _spaces(seat) for seat in layout.seats}
     result |= {"causes": causal_graph.causes(layout), "schedule": schedule, "warnings": warnings}
     sections = {"Causal graph": causal_graph.as_text(layout), "Schedule": schedule}
+    sections["Policies"] = notices
     if properties:
         from sage_eval.properties import estimate_properties
 
@@ -91,6 +94,8 @@ def _overview(file: str, setup: Setup, layout: Layout, is_experiment: bool) -> s
     size = f"{len(layout.variables)} variables, {task.dt:g} s a tick{steps}"
     lines = [f"{file} is valid.", "", f"Task {task.name}: {size}."]
     lines += [f"  {' '.join(task.description.split())}"] if task.description else []
+    if (setup.task.found or {}).get("repeats") is False:
+        lines.append("  It does not repeat itself for a seed, so a run records what it returns.")
     lines += [f"  Goals: {in_words(task.goals)}."] if task.goals else []
     lines += [f"  Measures: {in_words(names)}."] if (names := measure_names([setup])) else []
     if is_experiment:
@@ -102,11 +107,12 @@ def _overview(file: str, setup: Setup, layout: Layout, is_experiment: bool) -> s
             f"The clock is {experiment.clock.mode}, the seed {experiment.seed}; it {ending}."
         )
     for agent, seat in zip(experiment.agents, layout.seats, strict=True):
-        source = agent.use or ("a command" if agent.command else "external")
+        source = agent.function or ("a command" if agent.command else "external")
         lines.append(f"{agent.name} ({source}):" if is_experiment else f"{agent.name}:")
         names = [
             f"{s.name} (later)" if s.name in seat.hidden else s.name for s in seat.spec.sensors
         ]
+        names += [f"{image.name} (an array of {image.shape})" for image in seat.spec.images]
         lines.append(f"  senses {'an image' if seat.spec.image else in_words(names)}")
         actuators = (f"{each.name} ({describe_values(each)})" for each in seat.spec.actuators)
         lines.append(f"  moves {in_words(actuators)}")

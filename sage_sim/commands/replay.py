@@ -1,6 +1,7 @@
 """`sage-sim replay`: simulate a recording again."""
 
 import json
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from sage_eval.replay import Replay
 from sage_eval.replay.export import export_csv
 from sage_eval.replay.feed import ReplayFeed
 from sage_eval.replay.forking import fork
+from sage_eval.replay.pictures import ReplayPictures
 from sage_sim import launcher, options
 
 
@@ -77,7 +79,8 @@ def command(
     if dashboard:
         from view_node.dashboard import serve_replay
 
-        serve_replay(Replay(folder).lines(), dashboard, folder=str(folder))
+        with closing(ReplayPictures(Replay(folder))) as pictures:
+            serve_replay(pictures.lines(), dashboard, str(folder), pictures.picture)
     elif view:
         from view_node import node
 

@@ -1,6 +1,6 @@
 """sage-sim run"""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 
 import click
@@ -10,6 +10,8 @@ from controller_node import run_folder
 from model_node.simulation.checked_setup import validate
 from sage_core.errors import InputError
 from sage_core.posix import require_posix
+from sage_core.schema.experiment import Stop
+from sage_eval.policy_check import check_policies
 from sage_sim import launcher, options
 from sage_sim.addresses import choose_transport, plan_addresses
 from sage_sim.output import survive_closed_output
@@ -24,6 +26,9 @@ from sage_sim.output import survive_closed_output
     help="auto takes ROS 2 if it works here, else ZeroMQ.",
 )
 @click.option("--agent", "use", metavar="USE", help="Play every learner with this agent.")
+@click.option("--policy", metavar="POLICY", help="Or with this: FILE.zip, FILE.onnx, file.py:name.")
+@options.normalize_option
+@click.option("--episodes", type=click.IntRange(1), metavar="N", help="Override the stop.")
 @click.option("--listen", metavar="ADDRESS", help="For agents: tcp://HOST:PORT or ros2://NAME.")
 @click.option("--no-key", is_flag=True, help="Let anyone who can reach --listen join, with no key.")
 @click.option("--dashboard", metavar="PORT", help="Serve the web dashboard; 0 picks a port.")
@@ -36,6 +41,9 @@ def command(
     seed: int | None,
     transport: str,
     use: str | None,
+    policy: str | None,
+    normalize: str | None,
+    episodes: int | None,
     listen: str | None,
     no_key: bool,
     dashboard: str | None,
@@ -45,12 +53,26 @@ def command(
     """Run an experiment or a task, given by name or path."""
     survive_closed_output()
     setup, sources = options.load_experiment(file, clock, speed, seed)
+    if use and policy:
+        raise InputError("--agent and --policy cannot be used together")
+    if normalize and not policy:
+        raise InputError("--normalize goes with --policy")
+    if episodes:
+        setup = setup.changed(stop=Stop(episodes=episodes))
+    if policy:
+        setup = setup.changed(
+            agents=options.with_policy(setup.experiment.agents, policy, normalize)
+        )
     if use:
         setup = setup.changed(agents=options.with_agent(setup.experiment.agents, use))
     with sources.locate():
         validate(setup)
+    # What the flags gave has no line in the file.
+    with nullcontext() if policy else sources.locate():
         check_agents(setup)
-    outside = [agent for agent in setup.experiment.agents if not agent.use]
+        for notice in check_policies(setup):
+            click.echo(notice, err=True)
+    outside = [agent for agent in setup.experiment.agents if not agent.function]
     if transport != "inproc":
         require_posix("a run in several processes", "Or add --transport inproc.")
     transport, sentence = choose_transport(transport, listen)

@@ -1,9 +1,19 @@
 """The server thread's side of the line to the Controller."""
 
+import time
 from collections import deque
 
-from sage_core.control_messages import Health, History, Inject, Journal, Pace, Verdict
-from sage_core.journal import Event
+from sage_core.control_messages import (
+    Health,
+    History,
+    Inject,
+    Journal,
+    Pace,
+    Picture,
+    Verdict,
+    WantPictures,
+)
+from sage_core.journal import Event, Layout
 from view_node.dashboard.controls import Controls, Move
 from view_node.dashboard.players import Players
 from view_node.dashboard.run_state import RunState
@@ -12,6 +22,7 @@ from view_node.dashboard.steering import SetNoise, SetPace, Toggle
 from view_node.dashboard.submissions import Submissions
 
 _MOST_UNSENT = 1000
+_ASK_SECONDS = 1.0
 # How many reports may be older than a request to pause or resume.
 _MOST_STALE_REPORTS = 8
 
@@ -24,13 +35,15 @@ class LiveRun:
 
     def __init__(self) -> None:
         self.state = RunState()
-        self.outbox: deque[Inject | Pace] = deque(maxlen=_MOST_UNSENT)
+        self.outbox: deque[Inject | Pace | WantPictures] = deque(maxlen=_MOST_UNSENT)
         self.spreads = Spreads()
         self.submissions = Submissions(self.state, self.outbox.append)
         self.controls = Controls(self.state, self.spreads, self.submissions)
         self.players = Players(self.state)
-        self.paused = False
+        self.paused, self._task = False, ""
         self._stale_reports = 0
+        self._picture: Picture | None = None
+        self._picture_asked_at = -_ASK_SECONDS
 
     def take(self, message: object) -> None:
         self.state.take(message)
@@ -39,8 +52,12 @@ class LiveRun:
         if isinstance(message, History | Journal):
             for line in message.lines:
                 self.spreads.read(line)
+                if isinstance(line, Layout) and line.task != self._task:
+                    self._task, self._picture = line.task, None
                 if isinstance(line, Event) and line.kind in ("paused", "resumed"):
                     self._note_pace(line.kind == "paused")
+        elif isinstance(message, Picture):
+            self._picture = message
         elif isinstance(message, Verdict):
             self.submissions.hear(message)
         elif isinstance(message, Health) and message.state != "waiting":
@@ -49,6 +66,13 @@ class LiveRun:
             self.controls.review()
             self._send_moves()
         self.players.poll()
+
+    def picture(self) -> Picture | None:
+        """The engine's newest. The Model has them drawn only while this is being called."""
+        if (now := time.monotonic()) > self._picture_asked_at + _ASK_SECONDS:
+            self._picture_asked_at = now
+            self.outbox.append(WantPictures())
+        return self._picture
 
     def move(self, request: Toggle | SetNoise) -> Move | None:
         if self.state.reader is None:

@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Any
 
+from sage_core.control_messages import Picture
 from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.run_state import RunState
 from view_node.dashboard.steering import NextUpdate
@@ -31,6 +32,14 @@ class PageUpdates:
         is_new = self._sent.get(name) != value
         self._sent[name] = value
         return {name: value} if is_new else {}
+
+    def own_picture(self, picture: Picture | None) -> dict[str, Any]:
+        """The engine's own, or why there is none, unless the page has that already."""
+        if picture is self._sent.get("own"):
+            return {}
+        self._sent["own"] = picture
+        jpeg, problem = (picture.jpeg, picture.problem) if picture else (b"", "")
+        return {"own": {"jpeg": jpeg, "problem": problem, "tick": picture and picture.tick}}
 
     def is_due(self, section: str, now: float) -> bool:
         """Whether the section may be sent now. If so, it counts as sent."""

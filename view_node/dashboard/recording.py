@@ -1,6 +1,5 @@
 """A recording that can be read at any frame. The frames wait on disk, so it may be any length."""
 
-import tempfile
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable
@@ -8,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from sage_core.disk_list import DiskList
 from sage_core.errors import InputError
 from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Frame, Layout, Line
 from sage_core.run_scores import RowsNearChanges
@@ -16,29 +16,6 @@ from view_node.dashboard.run_state import MAX_FRAMES, RunState
 
 _MOST_MARKS = 2000
 _decode_frame = msgspec.msgpack.Decoder(Frame).decode
-
-
-class _DiskList:
-    """Byte strings in a temporary file."""
-
-    def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (open until close())
-        self._offsets = array("q", [0])
-
-    def __len__(self) -> int:
-        return len(self._offsets) - 1
-
-    def __getitem__(self, index: int) -> bytes:
-        start, end = self._offsets[index : index + 2]
-        self._file.seek(start)
-        return self._file.read(end - start)
-
-    def append(self, item: bytes) -> None:
-        """Only before the first read."""
-        self._offsets.append(self._offsets[-1] + self._file.write(item))
-
-    def close(self) -> None:
-        self._file.close()
 
 
 class SeekableRecording:
@@ -51,10 +28,10 @@ class SeekableRecording:
         self.folder = folder
         self.whole = RunState()
         self.whole.summary = summary
-        self._frames = _DiskList()
+        self._frames = DiskList()
         self._marks: list[tuple[int, str]] = []
         # The scores each time that they changed, and the frame from which each holds.
-        self._scores, self._score_positions = _DiskList(), array("q")
+        self._scores, self._score_positions = DiskList(), array("q")
         self._note_scores(0)
         rows, others = RowsNearChanges(), []
         positions = array("q")

@@ -59,8 +59,9 @@ class SeatDisplay:
         if drawing:
             values = clock_values(spec.dt, seen.tick, seen.episode) | self._assumed | own_actions
             picture["figures"] = drawing.figures(values | {s.name: value for s, value in readings})
-        if seen.image and spec.image:
-            picture["image"] = _as_png(seen.image, spec.image)
+        shown = (image for image in spec.all_images if image.dtype == "uint8")
+        images = (_as_png(pixels, each.shape) for each in shown if (pixels := seen.pixels(each)))
+        picture["images"] = list(filter(None, images))
         return picture
 
 

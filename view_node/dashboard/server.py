@@ -19,7 +19,7 @@ from sage_core.summary import Summary, read_summary
 from view_node.dashboard.live_run import LiveRun
 from view_node.dashboard.monitors import RunCollector, status
 from view_node.dashboard.recording import SeekableRecording
-from view_node.dashboard.sessions import LiveSession, PlaySession, ReplaySession
+from view_node.dashboard.sessions import LiveSession, Pictures, PlaySession, ReplaySession
 from view_node.dashboard.web_server import WebServer
 from view_node.feed import Feed
 
@@ -86,14 +86,16 @@ class Dashboard:
         return web.Response(body=encode(self._metrics), headers={"Content-Type": content_type})
 
 
-def serve_replay(lines: Iterable[Line], where: str, folder: str = "") -> None:
+def serve_replay(
+    lines: Iterable[Line], where: str, folder: str = "", pictures: Pictures = lambda position: None
+) -> None:
     """Serve a recording, given its whole journal in order, until Ctrl-C or SIGTERM."""
     server = WebServer(where)
     with (
         closing(server),
         closing(SeekableRecording(lines, folder, _summary_in(folder))) as recording,
     ):
-        server.websocket("/ws", lambda: ReplaySession(recording))
+        server.websocket("/ws", lambda: ReplaySession(recording, pictures))
         server.open()
         stop_signal = StopSignal().watch_signals()
         _announce("Dashboard:", server.access.url())

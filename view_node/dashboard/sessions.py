@@ -3,10 +3,12 @@
 import json
 import re
 import time
+from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
 
+from sage_core.control_messages import Picture
 from sage_core.errors import InputError
 from view_node.dashboard import player, steering
 from view_node.dashboard.control_entries import examples
@@ -18,6 +20,8 @@ from view_node.dashboard.recording import ReplayCursor, SeekableRecording
 from view_node.dashboard.submissions import Reply, Submission
 
 _TOO_FAST_TO_FOLLOW = 800.0
+# The engine's own picture at a recording's frame, or the nearest that is ready.
+Pictures = Callable[[int], Picture | None]
 
 
 class LiveSession:
@@ -63,6 +67,7 @@ class LiveSession:
         run, state, updates, now = self._run, self._run.state, self._updates, time.monotonic()
         update = updates.sections(state, now, ("world", "timeline", "scores", "curves"))
         update |= updates.frames(state, self._wanted)
+        update |= updates.own_picture(run.picture())
         controls = run.controls.positions() | {"paused": run.paused, "heard": self._moves_heard}
         update |= updates.if_new("controls", controls)
         update |= updates.if_new("replies", self._replies())
@@ -108,7 +113,8 @@ class ReplaySession:
     requests: Any = steering.NextUpdate
     period = 1 / 30
 
-    def __init__(self, recording: SeekableRecording) -> None:
+    def __init__(self, recording: SeekableRecording, pictures: Pictures) -> None:
+        self._pictures = pictures
         self._recording, self._cursor = recording, ReplayCursor(recording)
         self._updates = PageUpdates()
         self._wanted = steering.NextUpdate()
@@ -127,6 +133,7 @@ class ReplaySession:
         update |= updates.sections(state, now, ("world", "timeline"))
         update |= updates.if_new("scores", recording.scores(self._cursor.position))
         update |= updates.frames(state, self._wanted)
+        update |= updates.own_picture(self._pictures(self._cursor.position))
         if updates.is_due("run", now):
             update["run"] = {"state": "replay", "folder": recording.folder, "agents": []}
         if not self._introduced:
@@ -147,6 +154,7 @@ class PlaySession:
 
     def __init__(self, run: LiveRun) -> None:
         self._state, self._players, self._updates = run.state, run.players, PageUpdates()
+        self._run = run
         self._shown: tuple[player.Player | None, int] = (None, 0)
         self._message = ""
 
@@ -168,6 +176,11 @@ class PlaySession:
         if wanted and current != self._shown:
             moved = {"state": "moved", "message": "The seat has gone to another page."}
             update["player"], self._shown = own.view() if own else moved, current
+        if wanted and own:
+            picture = self._run.picture()
+            update |= self._updates.own_picture(
+                picture if picture and own.seat in picture.seats else None
+            )
         if wanted and self._updates.is_due("run", time.monotonic()):
             update["lobby"] = self._lobby()
         return update

@@ -2,13 +2,15 @@
 
 import keyword
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import closing
+from numbers import Real
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from model_node.engines.gymnasium.base import PICTURE_MODE
 from model_node.engines.gymnasium.opening import (
     constructor_keywords,
     find_spec,
@@ -17,11 +19,11 @@ from model_node.engines.gymnasium.opening import (
 )
 from model_node.engines.gymnasium.spaces import actuator_variables, is_image, sensor_variables
 from sage_core.errors import ConfigError
+from sage_core.native_spaces import OUTCOMES
 from sage_core.schema.fields import BUILT_IN_NAMES
 from sage_core.schema.record import shown
 from sage_core.user_code import check_parameter_names
 
-OUTCOMES = ("env_reward", "env_terminated", "env_truncated")
 _PROBE_STEPS = 5
 
 
@@ -46,19 +48,15 @@ class Inspection:
             self.actuators = _named("action", actuator_variables(env.action_space), None)
             self.sensors = _sensors(env.observation_space, names)
             constants, self.own_state = probe(env)
-            self.dt = seconds_a_step(env)
+            self.dt, self.draws = seconds_a_step(env), can_draw(env)
         if clash := self.sensors.keys() & {*self.actuators, *OUTCOMES}:
             raise ConfigError(f'the name "{min(clash)}" is taken', ("params", "names"))
         taken = {*BUILT_IN_NAMES, *keyword.kwlist, *self.actuators, *self.sensors, *OUTCOMES}
-        self.attributes = {f"attribute_{n}" if n in taken else n: n for n in constants}
+        self.attributes = parameter_names(constants, taken)
         self.as_built = {name: constants[attribute] for name, attribute in self.attributes.items()}
         self._given = {key: value for key, value in options.items() if key not in self.keywords}
         known = sorted({*self.attributes, *named, *other_options})
-        check_parameter_names(self._given, known, self.spec.id)
-        for name, value in self._given.items():
-            if isinstance(value, bool) or not isinstance(value, int | float):
-                cause = f'"{name}" must be a number, not {shown(value)}'
-                raise ConfigError(cause, ("params", name))
+        check_attribute_values(self._given, known, self.spec.id)
 
     def task_keys(self) -> dict[str, Any]:
         reward, terminated, truncated = OUTCOMES
@@ -73,6 +71,22 @@ class Inspection:
             "terminate": terminated,
             "truncate": truncated,
         }
+
+
+def can_draw(env: gymnasium.Env[Any, Any]) -> bool:
+    return PICTURE_MODE in env.metadata.get("render_modes", ())
+
+
+def parameter_names(attributes: Iterable[str], taken: Container[str]) -> dict[str, str]:
+    """The attribute behind each parameter."""
+    return {f"attribute_{name}" if name in taken else name: name for name in attributes}
+
+
+def check_attribute_values(given: Mapping[str, Any], known: list[str], owner: str) -> None:
+    check_parameter_names(given, known, owner)
+    for name, value in given.items():
+        if isinstance(value, bool) or not isinstance(value, Real):
+            raise ConfigError(f'"{name}" must be a number, not {shown(value)}', ("params", name))
 
 
 def _sensors(space: gymnasium.Space[Any], names: Sequence[str] | None) -> dict[str, Any]:
@@ -90,7 +104,7 @@ def _named(stem: str, parts: list[dict[str, Any]], names: Sequence[str] | None) 
     return dict(zip(names, parts, strict=True))
 
 
-def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, float]:
+def numeric_attributes(env: gymnasium.Env[Any, Any]) -> dict[str, float]:
     return {
         name: float(value)
         for name, value in vars(env.unwrapped).items()
@@ -101,7 +115,7 @@ def _numbers(env: gymnasium.Env[Any, Any]) -> dict[str, float]:
 
 def probe(env: gymnasium.Env[Any, Any]) -> tuple[dict[str, float], bool]:
     """The attributes that a few steps leave alone, and whether `state` is what is observed."""
-    constants, bare = _numbers(env), env.unwrapped
+    constants, bare = numeric_attributes(env), env.unwrapped
     own_state = isinstance(env.observation_space, gymnasium.spaces.Box)
     # An Atari game has nothing to set, and takes a tenth of a second to reset.
     if hasattr(bare, "ale") or not (constants or hasattr(bare, "state")):
@@ -109,10 +123,8 @@ def probe(env: gymnasium.Env[Any, Any]) -> tuple[dict[str, float], bool]:
     env.action_space.seed(0)
     observation, ended = env.reset(seed=0)[0], False
     for _ in range(_PROBE_STEPS):
-        constants = {
-            name: value for name, value in _numbers(env).items() if constants.get(name) == value
-        }
-        own_state = own_state and _same(getattr(bare, "state", None), observation)
+        constants = unchanged_attributes(env, constants)
+        own_state = own_state and observes_state(env, observation)
         if ended:
             break
         observation, _, terminated, truncated, _ = env.step(env.action_space.sample())
@@ -120,11 +132,16 @@ def probe(env: gymnasium.Env[Any, Any]) -> tuple[dict[str, float], bool]:
     return constants, own_state
 
 
-def _same(state: Any, observation: np.ndarray) -> bool:
+def unchanged_attributes(
+    env: gymnasium.Env[Any, Any], earlier: dict[str, float]
+) -> dict[str, float]:
+    return {name: x for name, x in numeric_attributes(env).items() if earlier.get(name) == x}
+
+
+def observes_state(env: gymnasium.Env[Any, Any], observation: np.ndarray) -> bool:
     try:
-        vector = np.asarray(state, float)
+        vector = np.asarray(getattr(env.unwrapped, "state", None), float)
     except (TypeError, ValueError):
         return False
-    return (
-        vector.ndim == 1 and vector.shape == observation.shape and np.allclose(vector, observation)
-    )
+    is_alike = vector.ndim == 1 and vector.shape == np.shape(observation)
+    return is_alike and np.allclose(vector, observation)

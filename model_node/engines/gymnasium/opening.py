@@ -4,7 +4,7 @@ import contextlib
 import inspect
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium
@@ -23,7 +23,7 @@ def find_spec(env_id: str) -> EnvSpec:
     """`module:Name-v0` imports the module first, and a name with no version takes the latest."""
     module, _, name = env_id.rpartition(":")
     if not name:
-        raise ConfigError("gym needs an environment's id, as in gym:CartPole-v1", ("name",))
+        raise ConfigError("this needs an environment's id, as in gym:CartPole-v1", ("name",))
     if module:
         try:
             __import__(module)
@@ -47,9 +47,13 @@ def constructor_keywords(spec: EnvSpec) -> tuple[list[str], bool]:
         entry = spec.entry_point
         creator = load_env_creator(entry) if isinstance(entry, str) else entry
         assert creator is not None
-        parameters = inspect.signature(creator).parameters.values()
+        return keywords_of(creator)
     except Exception as error:
-        raise _cannot_make(spec, error) from error
+        raise cannot_make(spec, error) from error
+
+
+def keywords_of(creator: Callable[..., Any]) -> tuple[list[str], bool]:
+    parameters = inspect.signature(creator).parameters.values()
     variadic = (inspect.Parameter.VAR_KEYWORD, inspect.Parameter.VAR_POSITIONAL)
     named = [each.name for each in parameters if each.kind not in variadic]
     return named, any(each.kind is each.VAR_KEYWORD for each in parameters)
@@ -62,7 +66,7 @@ def open_env(spec: EnvSpec, keywords: Mapping[str, Any]) -> gymnasium.Env[Any, A
             warnings.simplefilter("ignore", DeprecationWarning)
             env = gymnasium.make(spec, max_episode_steps=-1, disable_env_checker=True, **keywords)
     except Exception as error:
-        raise _cannot_make(spec, error) from error
+        raise cannot_make(spec, error) from error
     return env.env if isinstance(env, gymnasium.wrappers.OrderEnforcing) else env
 
 
@@ -105,7 +109,7 @@ def _load_atari() -> None:
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
 
 
-def _cannot_make(spec: EnvSpec, error: Exception) -> ConfigError:
+def cannot_make(spec: EnvSpec, error: Exception) -> ConfigError:
     if isinstance(error, gymnasium.error.DependencyNotInstalled):
         return ConfigError(f"{spec.id} needs another package: {error}", ("name",))
     return ConfigError(f"Gymnasium cannot make {spec.id}: {describe_exception(error)}", ("params",))

@@ -8,11 +8,9 @@ import numpy as np
 from gymnasium import spaces
 
 from sage_core.errors import ConfigError
+from sage_core.native_spaces import MOST_CHOICES, bounded_span, space_ends
 
 MOST_NUMBERS = 10_000
-MOST_CHOICES = 10_000
-# Environments often write the largest float32 where they mean "unbounded".
-_UNBOUNDED = 1e30
 
 Part = tuple[float, float, bool]
 
@@ -26,7 +24,7 @@ def is_image(space: spaces.Space[Any]) -> bool:
 def sensor_variables(space: spaces.Space[Any]) -> list[dict[str, Any]]:
     """A discrete observation is its index, and nested spaces are laid end to end."""
     return [
-        {"observable": True} | ({"range": [low, high]} if _bounded(low, high) else {})
+        {"observable": True} | ({"range": [low, high]} if bounded_span(low, high) else {})
         for low, high, _ in _listed(space, "observation")
     ]
 
@@ -34,7 +32,7 @@ def sensor_variables(space: spaces.Space[Any]) -> list[dict[str, Any]]:
 def actuator_variables(space: spaces.Space[Any]) -> list[dict[str, Any]]:
     variables = []
     for low, high, whole in _listed(space, "action"):
-        if not (_bounded(low, high) or (whole and low == high)):
+        if not (bounded_span(low, high) or (whole and low == high)):
             raise _unsupported(space, "action", "Each action needs bounds, the lower one lower")
         if whole and high - low >= MOST_CHOICES:
             raise _unsupported(space, "action", f"An action has up to {MOST_CHOICES:,} choices")
@@ -82,25 +80,9 @@ def _parts(space: spaces.Space[Any]) -> Iterator[Part]:
         for inner in space.values() if isinstance(space, spaces.Dict) else space:
             yield from _parts(inner)
         return
-    low, high = (np.ravel(bound).astype(float).tolist() for bound in _bounds(space))
+    low, high = (np.ravel(bound).astype(float).tolist() for bound in space_ends(space))
     whole = np.dtype(space.dtype).kind != "f"
     yield from ((each, other, whole) for each, other in zip(low, high, strict=True))
-
-
-def _bounds(space: spaces.Space[Any]) -> tuple[Any, Any]:
-    if isinstance(space, spaces.Box):
-        return space.low, space.high
-    if isinstance(space, spaces.Discrete):
-        return space.start, space.start + space.n - 1
-    if isinstance(space, spaces.MultiDiscrete):
-        return space.start, space.start + space.nvec - 1
-    if isinstance(space, spaces.MultiBinary):
-        return np.zeros(space.shape), np.ones(space.shape)
-    raise TypeError(space)
-
-
-def _bounded(low: float, high: float) -> bool:
-    return -_UNBOUNDED < low < high < _UNBOUNDED
 
 
 def _copied(image: Any) -> list[Any]:
@@ -128,7 +110,7 @@ def _take(space: spaces.Space[Any], values: Iterator[float]) -> Any:
         return {key: _take(inner, values) for key, inner in space.items()}
     if isinstance(space, spaces.Tuple):
         return tuple(_take(inner, values) for inner in space)
-    low, high = _bounds(space)
+    low, high = space_ends(space)
     array = np.fromiter(values, float, np.size(low)).reshape(np.shape(low))
     array = np.minimum(np.maximum(array, low), high)
     if isinstance(space, spaces.Discrete):
@@ -138,5 +120,7 @@ def _take(space: spaces.Space[Any], values: Iterator[float]) -> Any:
 
 def _unsupported(space: spaces.Space[Any], role: str, hint: str) -> ConfigError:
     return ConfigError(
-        f"the {role} space {str(space)[:100]} is not supported", ("name",), hint=f"{hint}."
+        f"the {role} space {str(space)[:100]} is not supported",
+        ("name",),
+        hint=f"{hint}. As an env: task it would work.",
     )

@@ -47,11 +47,11 @@ class AgentLink(RosLink):
         self._action_topics[hub.seat].publish(state)
 
     def _fill(self, action: Action) -> bool:
-        """False if a JointState cannot hold it. The Model then gets it as it is, to refuse."""
+        """False if a JointState cannot hold it. The Model then gets it as it is."""
         try:
             self._state.position = array("d", action.values.values())
             self._state.name = list(action.values)
-            return "".join(action.values).isprintable()
+            return action.form is None and "".join(action.values).isprintable()
         except (TypeError, OverflowError, AssertionError):
             return False
 

@@ -41,7 +41,8 @@ def positions(seen: Observation) -> "array[float]":
 
 
 def fits_a_joint_state(seen: Observation) -> bool:
-    return seen.refused is None and seen.spec is None and seen.image is None and not seen.news
+    has_arrays = seen.image is not None or seen.images or seen.packed
+    return seen.refused is None and seen.spec is None and not has_arrays and not seen.news
 
 
 def observation_label(link: OrderedChannel, seen: Observation) -> str:

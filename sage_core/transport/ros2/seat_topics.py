@@ -9,11 +9,10 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from sage_core.agent_messages import Observation, SeatSpec
+from sage_core.image_messages import image_layout, image_topics
 from sage_core.transport.ros2.joint_states import TRAILER, nanoseconds, positions, set_stamp
 from sage_core.transport.ros2.nodes import SharedNode, latched
 from sage_core.transport.ros2.ordered_channel import DEPTH
-
-_ENCODINGS = {1: "mono8", 3: "rgb8", 4: "rgba8"}
 
 
 class SeatTopics:
@@ -24,7 +23,11 @@ class SeatTopics:
         folder = f"agents/{token}"
         self.actions = share.subscription(JointState, f"{folder}/action", DEPTH)
         self.observations = share.publisher(JointState, f"{folder}/observation", DEPTH)
-        self._images = share.publisher(Image, f"{folder}/image") if spec.image else None
+        leaves = {} if spec.image else image_topics([image.name for image in spec.images])
+        self._images = [
+            (image, share.publisher(Image, f"{folder}/{leaves.get(image.name, 'image')}"))
+            for image in spec.all_images
+        ]
         self._specs = share.publisher(String, f"{folder}/spec", latched())
         self._news = share.publisher(String, f"{folder}/news")
         # Made last: whoever has found the service has then found the topics too.
@@ -57,8 +60,7 @@ class SeatTopics:
         set_stamp(header.stamp, self.stamp)
         header.frame_id = label
         self._state.position = positions(seen)
-        if seen.image is not None:
-            self._publish_image(seen.image)
+        self._publish_images(seen)
         self.observations.publish(self._state)
         for news in seen.news:
             self.tell(**msgspec.structs.asdict(news))
@@ -74,12 +76,9 @@ class SeatTopics:
             return None
         return self._episode if stamp >= self._episode_stamp else self._episode - 1
 
-    def _publish_image(self, pixels: bytes) -> None:
-        if self._images is None or not self._images.get_subscription_count():
-            return
-        height, width = (*(self.spec.image or ()), 1, 1)[:2]
-        channels = len(pixels) // (height * width)
-        image = Image(height=height, width=width, step=width * channels, data=array("B", pixels))
-        image.encoding = _ENCODINGS.get(channels, f"8UC{channels}")
-        set_stamp(image.header.stamp, self.stamp)
-        self._images.publish(image)
+    def _publish_images(self, seen: Observation) -> None:
+        for spec, publisher in self._images:
+            if publisher.get_subscription_count() and (pixels := seen.pixels(spec)):
+                image = Image(**image_layout(spec)._asdict(), data=array("B", pixels))
+                set_stamp(image.header.stamp, self.stamp)
+                publisher.publish(image)

@@ -103,6 +103,8 @@ CASES = [
     ("plain.py", "gain"),
     ("in_a_file.yaml", "gravity"),
     ("gym:Pendulum-v1", "g"),
+    ("env:Pendulum-v1", "g"),
+    pytest.param(("env:Hopper-v5", "frame_skip"), marks=pytest.mark.heavy),
     ("lambda", None),
     pytest.param(("atari", None), marks=pytest.mark.heavy),
     pytest.param(("cartpole-gazebo", "motor"), marks=pytest.mark.gazebo),

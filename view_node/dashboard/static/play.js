@@ -6,6 +6,7 @@ import { $, html, rebuild, write } from "./dom.js";
 import { counted, number } from "./format.js";
 import { showGauges } from "./gauges.js";
 import { kept } from "./memory.js";
+import { showOwnPicture } from "./own_picture.js";
 import { SceneCanvas } from "./scene.js";
 
 const KEY_NAMES = { ArrowLeft: "left", ArrowRight: "right", ArrowUp: "up", ArrowDown: "down", " ": "space" };
@@ -27,6 +28,7 @@ const tab = kept("tab", () => tab) ?? crypto.getRandomValues(new Uint32Array(4))
 const connection = new Connection("ws/play", {
   onUpdate(update) {
     if (update.player) showPlayer((player = update.player));
+    if (update.own) showOwnPicture(update.own);
     if (update.lobby) showLobby(update.lobby);
   },
   onLost() {
@@ -95,11 +97,11 @@ function showPlayer({ seat, state, clock, goal, bindings, episode, tick, score, 
   showSenses(senses);
 }
 
-function showSenses({ scene: view, figures, image, senses = [] }) {
-  $("scene").parentElement.hidden = !view || Boolean(image);
+function showSenses({ scene: view, figures, images = [], senses = [] }) {
+  $("scene").parentElement.hidden = !view || images.length > 0;
   scene.show(view, figures);
-  $("image").hidden = !image;
-  if (image) $("image").src = image;
+  rebuild($("images"), images.length, () => images.map(() => html("img", { alt: "What you see" })));
+  images.forEach((image, place) => ($("images").children[place].src = image));
   showGauges($("gauges"), senses.map(([sensor, value]) => ({ ...sensor, value })));
 }
 

@@ -10,6 +10,7 @@ import { showHealth } from "./health.js";
 import { Learning } from "./learning.js";
 import { showMeasures } from "./measures.js";
 import { kept } from "./memory.js";
+import { showOwnPicture } from "./own_picture.js";
 import { Replay } from "./replay.js";
 import { SceneCanvas } from "./scene.js";
 import { changesIn, showLastChange, showSchedule } from "./schedule.js";
@@ -93,6 +94,7 @@ const sections = {
     showMoment();
   },
 
+  own: showOwnPicture,
   trace: (trace) => signals.extend(trace),
 
   controls: (controls) => steering.setControls(controls),

@@ -1,0 +1,1 @@
+"""A trained policy as an agent: a callable, an ONNX file or a Stable-Baselines3 file."""

@@ -1,0 +1,44 @@
+"""A policy that is the user's own function or class."""
+
+import copy
+import inspect
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from agent_sdk.policies.interface import Policy
+from sage_core.errors import ConfigError, UserCodeError, under
+from sage_core.user_code import check_keywords, load_function, their_traceback
+
+
+class FunctionPolicy(Policy):
+    """A class is made once, with `params`. A function is given them at each call."""
+
+    def __init__(self, reference: str, params: Mapping[str, Any]) -> None:
+        with under("policy"):
+            self._given = load_function(reference)
+        self._params, self._is_class = params, inspect.isclass(self._given)
+        if params:
+            check_keywords(self._given, params, reference, positional=int(not self._is_class))
+
+    def start(self) -> None:
+        params = copy.deepcopy(self._params)
+        self._object = _theirs(partial(self._given, **params)) if self._is_class else self._given
+        if not callable(self._object):
+            cause = f"{self._given.__name__} needs a __call__, from an observation to an action"
+            raise ConfigError(cause, ("policy",))
+        self._call = self._object if self._is_class else partial(self._object, **params)
+
+    def reset(self) -> None:
+        if hasattr(self._object, "reset"):
+            _theirs(self._object.reset)
+
+    def act(self, given: Any, masks: Any) -> Any:
+        return _theirs(self._call, given)
+
+
+def _theirs(function: Any, *arguments: Any) -> Any:
+    try:
+        return function(*arguments)
+    except Exception as error:
+        raise UserCodeError(f"the policy raised an exception:\n{their_traceback(error)}") from error

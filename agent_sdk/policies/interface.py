@@ -1,0 +1,59 @@
+"""What every kind of policy provides, and the shapes that its errors quote."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+
+class Policy(ABC):
+    """A function from an input to an action, with perhaps a memory of the episode.
+
+    Its `notices` are sentences for whoever starts a run with it.
+    """
+
+    notices: tuple[str, ...] = ()
+
+    def start(self) -> None:  # noqa: B027 (optional)
+        """Called once, after the generators have been seeded."""
+
+    def reset(self) -> None:  # noqa: B027 (optional)
+        """An episode begins."""
+
+    def check(self, given: Any, actions: spaces.Space[Any]) -> None:  # noqa: B027 (optional)
+        """Raise a Misfit if it cannot take such an input, or give such actions."""
+
+    @abstractmethod
+    def act(self, given: Any, masks: Any) -> Any:
+        """`masks` are the actions that the environment allows now, or None."""
+
+
+class Misfit(Exception):
+    """A policy's input or output does not fit. Its message has both shapes."""
+
+    def __init__(self, side: str, policy: str, task: str) -> None:
+        verbs = ("takes", "gives it") if side == "input" else ("gives", "takes")
+        super().__init__(f"{verbs[0]} {policy}, and the task {verbs[1]} {task}")
+        self.side = side
+
+
+def shape_in_words(value: Any) -> str:
+    """Of a value or a space, as in "the shape (3,)"."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{key}: {shape_in_words(value[key])}" for key in value) + "}"
+    if isinstance(value, spaces.Discrete):
+        return f"one of {value.n} choices" + (f" from {value.start}" if value.start else "")
+    if isinstance(value, spaces.MultiDiscrete):
+        return f"choices among {value.nvec.tolist()}"
+    is_number = isinstance(value, int | float | np.number)
+    if isinstance(value, tuple | spaces.Tuple) and not all(map(np.isscalar, value)):
+        return "a tuple of " + " and ".join(map(shape_in_words, value))
+    if isinstance(value, spaces.Space):
+        return str(value)[:80] if value.shape is None else f"the shape {value.shape}"
+    if isinstance(value, np.ndarray | list | tuple) or hasattr(value, "shape") and not is_number:
+        return (
+            f"the shape {tuple(getattr(value, 'shape', None) or np.asarray(value, object).shape)}"
+        )
+    return f"the number {value:g}" if is_number else repr(value)[:60]

@@ -1,0 +1,132 @@
+"""A policy in an ONNX file."""
+
+import math
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from agent_sdk.policies.interface import Misfit, Policy, shape_in_words
+from sage_core.errors import ConfigError, in_words, require, suggestion
+from sage_core.user_code import check_parameter_names
+
+_TYPES = {"float": "float32", "double": "float64", "string": "object"}
+# What is left of a state's name without these is the same going in and coming out.
+_DIRECTION = re.compile(r"(^|_)(in|out|input|output|next|new|prev)(?=_|$)|[0n]$")
+
+
+class OnnxPolicy(Policy):
+    """The observation feeds one input, or a dictionary's keys feed those of their names.
+
+    Any other input is a recurrent state: zeros at first, and then the output that goes with it.
+    """
+
+    def __init__(self, path: Path, params: Mapping[str, Any]) -> None:
+        runtime = require("onnxruntime", "onnx")
+        check_parameter_names(params, ["output"], "an ONNX policy")
+        options = runtime.SessionOptions()
+        # Idle threads would otherwise spin, and take a core from the world.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        try:
+            self._session = runtime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
+        except Exception as error:  # Its own classes, which share no base.
+            raise ConfigError(f"onnxruntime cannot load {path}: {error}", ("policy",)) from None
+        self._inputs = {node.name: node for node in self._session.get_inputs()}
+        self._outputs = {node.name: node for node in self._session.get_outputs()}
+        self._chosen = params.get("output")
+        if self._chosen not in (None, *self._outputs):
+            hint = suggestion(str(self._chosen), self._outputs, "Its outputs are")
+            raise ConfigError(f'it has no output "{self._chosen}"', ("params", "output"), hint=hint)
+
+    def check(self, given: Any, actions: spaces.Space[Any]) -> None:
+        self._keys, self._actions = self._fed_inputs(given), actions
+        self._shapes = {}
+        for name, key in self._keys.items():
+            shape = _fitted(
+                self._inputs[name].shape, np.shape(given if key is None else given[key])
+            )
+            if shape is None:
+                raise self._misfit(given)
+            self._shapes[name] = shape
+        self._states = self._paired_states(given)
+        others = [name for name in self._outputs if name not in self._states.values()]
+        named = [name for name in others if re.fullmatch(r"(\w*_)?actions?", name.lower())]
+        self._action = self._chosen or (named or others)[0]
+        if self._chosen is None and len(others) > 1:
+            which = f'Of the outputs {in_words(others)}, "{self._action}" is taken as the action.'
+            self.notices = (f"{which} For another, give params: {{output: NAME}}.",)
+
+    def reset(self) -> None:
+        self._memory = {name: _zeros(self._inputs[name]) for name in self._states}
+
+    def act(self, given: Any, masks: Any) -> Any:
+        feed = dict(self._memory)
+        for name, key in self._keys.items():
+            array = np.asarray(given if key is None else given[key], _dtype(self._inputs[name]))
+            feed[name] = array.reshape(self._shapes[name])
+        output, *states = self._session.run([self._action, *self._states.values()], feed)
+        self._memory = dict(zip(self._states, states, strict=True))
+        actions = self._actions
+        if isinstance(actions, spaces.Discrete) and output.size == actions.n > 1:
+            scores = output.ravel() if masks is None else np.where(masks, output.ravel(), -np.inf)
+            return int(actions.start + scores.argmax())
+        while output.ndim > len(actions.shape or ()) and output.shape[0] == 1:
+            output = output[0]
+        return output
+
+    def _fed_inputs(self, given: Any) -> dict[str, Any]:
+        """For each input that is fed, its key in a dictionary, or None for the whole value."""
+        if isinstance(given, Mapping):
+            fed = {name: name for name in self._inputs if name in given}
+        elif isinstance(given, tuple):
+            fed = dict(zip(self._inputs, range(len(given)), strict=False))
+        else:
+            named = [name for name in self._inputs if name.lower().startswith("obs")]
+            fed = dict.fromkeys((named or [*self._inputs])[:1])
+        if not fed:
+            raise self._misfit(given)
+        return fed
+
+    def _paired_states(self, given: Any) -> dict[str, str]:
+        """By name where that tells, else in order. The first output is never a state by order."""
+        states: dict[str, str] = {}
+        for name in (name for name in self._inputs if name not in self._keys):
+            free = [each for each in self._outputs if each not in (self._chosen, *states.values())]
+            alike = [each for each in free if _stem(each) == _stem(name)]
+            shape = _zeros(self._inputs[name]).shape
+            first = next(iter(self._outputs))
+            alike += [e for e in free if e != first and _zeros(self._outputs[e]).shape == shape]
+            if not alike or len(states) + 1 == len(self._outputs):
+                raise self._misfit(given)
+            states[name] = alike[0]
+        return states
+
+    def _misfit(self, given: Any) -> Misfit:
+        shapes = (f"{name} of the shape {tuple(node.shape)}" for name, node in self._inputs.items())
+        return Misfit("input", in_words(shapes), shape_in_words(given))
+
+
+def _fitted(declared: list[Any], shape: tuple[int, ...]) -> tuple[int, ...] | None:
+    """The shape with as many leading axes of 1 as the input has, or None if it cannot fit."""
+    fitted = (1,) * (len(declared) - len(shape)) + shape
+    if math.prod(shape) == 1:
+        fitted = (1,) * len(declared)
+    pairs = zip(declared, fitted, strict=False)
+    fits = all(not isinstance(wanted, int) or wanted == size for wanted, size in pairs)
+    return fitted if fits and len(fitted) == len(declared) else None
+
+
+def _stem(name: str) -> str:
+    return _DIRECTION.sub("", name.lower()).strip("_")
+
+
+def _dtype(node: Any) -> str:
+    name = node.type.removeprefix("tensor(").removesuffix(")")
+    return str(_TYPES.get(name, name))
+
+
+def _zeros(node: Any) -> np.ndarray:
+    return np.zeros([size if isinstance(size, int) else 1 for size in node.shape], _dtype(node))

@@ -1,0 +1,119 @@
+"""What both views of a Gymnasium environment share: parameters, state, snapshots and pictures."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import gymnasium
+import numpy as np
+from gymnasium.envs.classic_control import CartPoleEnv
+
+from model_node.engines.interface import Engine
+from sage_core.errors import RunError
+from sage_core.packing import pack
+
+PICTURE_MODE = "rgb_array"
+
+
+class EnvironmentEngine(Engine):
+    """An engine around `env`, whose numeric `attributes` are its parameters.
+
+    If the observation is the environment's `state`, a change to it is written back. An environment
+    that cannot be copied has the episode's calls so far as its snapshot.
+    """
+
+    env: gymnasium.Env[Any, Any]
+    # What a snapshot by copy holds.
+    _COPIED: ClassVar[tuple[str, ...]] = ("env", "_settings", "_returned")
+
+    def __init__(self, attributes: Mapping[str, str], as_built: Mapping[str, float]) -> None:
+        self._attributes, self.parameters = attributes, as_built
+        self._is_open = self._only_draws = False
+
+    def _adopt(self, env: gymnasium.Env[Any, Any], can_be_copied: bool) -> None:
+        self.env, self._is_open, self._logs_calls = env, True, not can_be_copied
+        attributes = self._attributes.items()
+        self._whole = {n for n, key in attributes if isinstance(getattr(env.unwrapped, key), int)}
+        self._settings = dict(self.parameters)
+        self._returned: tuple[float, ...] = ()
+        self._written: Sequence[Any] = ()
+        self._calls: list[tuple[str, tuple[Any, ...]]] = []
+        self._episodes = 0
+
+    def close(self) -> None:
+        self._is_open = False
+        self.env.close()
+
+    def set_parameters(self, changed: Mapping[str, float]) -> None:
+        for name, value in changed.items():
+            if value != self._settings[name]:
+                typed = int(value) if name in self._whole and value % 1 == 0 else value
+                setattr(self.env.unwrapped, self._attributes[name], typed)
+        is_new = any(value != self._settings[name] for name, value in changed.items())
+        self._settings = self._settings | {**changed}
+        if is_new and self.rules > 1 and isinstance(self.env.unwrapped, CartPoleEnv):
+            self._update_cartpole(self.env.unwrapped)
+        if self._logs_calls:
+            self._calls.append(("set_parameters", (changed,)))
+
+    def snapshot(self) -> Any:
+        if not self._logs_calls:
+            return copy.deepcopy({name: getattr(self, name) for name in self._COPIED})
+        calls = self._calls[:] or [("set_parameters", (self._settings,))]
+        return self._episodes, calls, self._written
+
+    def restore(self, snapshot: Any) -> None:
+        if not self._logs_calls:
+            made_here = vars(self.env.unwrapped)
+            vars(self).update(copy.deepcopy(snapshot))
+            if self._only_draws:  # Its constructor may have made something for drawing.
+                own = vars(self.env.unwrapped)
+                own.update(made_here | own | {"render_mode": PICTURE_MODE})
+            return
+        episodes, calls, written = snapshot
+        done = len(self._calls)
+        # One that only draws follows a single run, so it can go on from where it is.
+        if not (self._only_draws and episodes == self._episodes and done <= len(calls)):
+            self._calls, done = [], 0
+        for method, arguments in calls[done:]:
+            getattr(self, method)(*arguments)
+        self._episodes = episodes
+        if len(written) and pack(self._written, True) != pack(written, True):
+            raise RunError("the environment cannot be copied, and the same steps led it elsewhere")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "EnvironmentEngine":
+        twin = copy.copy(self)
+        if self._is_open:
+            if self._logs_calls:
+                twin._start_another()
+            twin.restore(self.snapshot())
+        return twin
+
+    def prepare_to_draw(self) -> None:
+        self._only_draws = True
+
+    def draw(self) -> Any | None:
+        return self.env.render() if self._only_draws else None
+
+    def _start_another(self) -> None:
+        self.start()
+
+    def _begin_calls(self, *call: Any) -> None:
+        self._episodes += 1
+        self._calls = [("set_parameters", (self._settings,)), (call[0], call[1:])]
+
+    def _update_cartpole(self, env: CartPoleEnv) -> None:
+        """Its constructor derives two attributes from others. They follow, unless they are set."""
+        derived = {
+            "total_mass": env.masspole + env.masscart,
+            "polemass_length": env.masspole * env.length,
+        }
+        changed = {name for name, value in self.parameters.items() if self._settings[name] != value}
+        for name in derived.keys() & self.parameters.keys():
+            follows = name not in changed and changed & {"masspole", "masscart", "length"}
+            setattr(env, name, derived[name] if follows else self._settings[name])
+
+    def _write_state(self, state: tuple[float, ...]) -> None:
+        bare: Any = self.env.unwrapped
+        # The state may be finer than the observation, so what was not changed is kept.
+        bare.state = np.where(np.equal(state, self._returned), bare.state, state)

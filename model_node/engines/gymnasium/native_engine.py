@@ -1,0 +1,200 @@
+"""A user's environment as an engine, with its own spaces, actions and `info`."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from model_node.engines import OWN_ENVIRONMENT
+from model_node.engines.gymnasium.base import PICTURE_MODE, EnvironmentEngine
+from model_node.engines.gymnasium.native_probe import info_name, info_number
+from model_node.engines.gymnasium.native_task import GIVEN, Found
+from model_node.engines.gymnasium.sources import Instance, Source, named_source
+from model_node.engines.interface import UNSEEDED, Feature, NativeEngine
+from sage_core.errors import InputError, RunError, UserCodeError
+from sage_core.native_spaces import INFO_PREFIX, OUTCOMES, NativeSpaces
+from sage_core.setup import ResolvedTask
+from sage_core.user_code import their_traceback
+
+_MOST_INFO_KEYS = 10_000
+
+
+class OwnEnvironment(EnvironmentEngine, NativeEngine):
+    """The engine of an `env:` task. It loads the user's code only when it starts."""
+
+    _COPIED = (*EnvironmentEngine._COPIED, "observation", "info", "numbers", "images", "_held_info")
+
+    def __init__(self, task: ResolvedTask, folder: Path) -> None:
+        stored = dict(task.found or {})
+        given: Source | None = stored.pop(GIVEN, None)
+        self._found = found = msgspec.convert(stored, Found)
+        super().__init__(found.attributes, found.as_built)
+        self._spec, self._folder = str(task.code).removeprefix(OWN_ENVIRONMENT), folder
+        self._name = task.spec.name.removeprefix(OWN_ENVIRONMENT)
+        self._source, self._is_given = given and given.for_next_engine(), given is not None
+        self._keywords = {key: task.params[key] for key in found.keywords}
+        self.spaces = NativeSpaces(found.spaces)
+        senses, self._actuators = self.spaces.observation, self.spaces.action.numeric
+        self._info_names = [name for name in task.spec.variables if name.startswith(INFO_PREFIX)]
+        self.reads = [part.name for part in self._actuators]
+        self.reads += [senses.numeric[0].name] if found.own_state else []
+        self.writes = [part.name for part in (*senses.numeric, *senses.arrays)]
+        self.writes += [*OUTCOMES, *self._info_names]
+        self.keeps_actions = not found.can_be_copied
+        self.never_given, self.sometimes_missing = set(), set()
+        cannot: dict[Feature, str] = {}
+        if not found.repeats:
+            cannot["repeat"] = f"{self._name} does not repeat itself for a seed"
+        if not found.has_twin:
+            cannot["run on trial"] = "there is only the environment that was given"
+        self.cannot = cannot
+
+    @property
+    def can_draw(self) -> bool:
+        return self._found.draws
+
+    def start(self) -> None:
+        source = self._source if self._is_given else named_source(self._spec, self._folder)
+        if source is None:
+            raise InputError(f"{self._name} was given as one object, and no other can be made")
+        env = source.open(self._keywords, PICTURE_MODE if self._only_draws else self.render_mode)
+        if NativeSpaces.of(env.observation_space, env.action_space).data != self.spaces.data:
+            raise RunError(f"the spaces of {self._name} are not what they were when it was tried")
+        self._adopt(env, self._found.can_be_copied)
+        self._has_masks = env.has_wrapper_attr("action_masks")
+        self._form, self._ahead = self.spaces.usual_form, None
+        self.observation, self.info, self.numbers, self.images = None, {}, [], {}
+        self._held_info = dict.fromkeys(self._info_names, 0.0)
+        self._names_of_keys: dict[Any, str] = {}
+        self.never_given, self.sometimes_missing = set(self._info_names), set()
+
+    def set_action_form(self, form: Any) -> None:
+        self._form = self.spaces.usual_form if form is None else form
+
+    def action_masks(self) -> Any:
+        return self._theirs(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
+
+    def reset(self, seed: int, /, *values: Any) -> list[Any]:
+        options, self.reset_options = self.reset_options, None
+        own_seed = None if seed == UNSEEDED else seed
+        chance = self._generators() if self._logs_calls and own_seed is None else None
+        self._form = self.spaces.usual_form
+        return self._reset(own_seed, options, chance)
+
+    def step(self, /, *values: Any) -> list[Any]:
+        if self._ahead is None:
+            return self._step(self._form, *values)
+        result, self._ahead = self._ahead, None
+        return self._took(*result)
+
+    def take_steps(self, actions: list[Any], info: dict[str, Any], last: Any) -> None:
+        self._calls += [("_step_with", (action,)) for action in actions]
+        self._hold(info)
+        self._ahead = last
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        kept = {name: getattr(self, name) for name in self._COPIED}
+        seen, chance = (set(self.never_given), set(self.sometimes_missing)), self._generators()
+        if not self._logs_calls and not isinstance(self._source, Instance):
+            self.env = copy.deepcopy(self.env)
+        try:
+            yield
+        finally:
+            if self.env is kept["env"]:  # It has really been given these parameters.
+                del kept["_settings"]
+            vars(self).update(kept)
+            self.never_given, self.sometimes_missing = seen
+            self._set_generators(chance)
+
+    def _start_another(self) -> None:
+        self._source = self._source and self._source.for_next_engine()
+        self.start()
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> list[Any]:
+        """`chance` is the state of its generators, which a later `restore` must start from."""
+        self._begin_calls("_reset_from", seed, options, chance)
+        self._held_info = dict.fromkeys(self._info_names, 0.0)
+        given = {} if options is None else {"options": options}
+        observation, info = self._theirs(self.env.reset, seed=seed, **given)
+        return self._took(observation, 0.0, False, False, info)
+
+    def _reset_from(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> None:
+        if chance is not None:
+            self._set_generators(chance)
+        self._reset(seed, options, chance)
+
+    def _step(self, form: Any, /, *values: Any) -> list[Any]:
+        if self._logs_calls:
+            self._calls.append(("_step", (form, *values)))
+        if self._found.own_state and values[-1] != self._returned:
+            self._write_state(values[-1])
+        numbers: list[float] = []
+        for part, value in zip(self._actuators, values, strict=False):
+            numbers += value if part.shape else (value,)
+        return self._took(*self._theirs(self.env.step, self.spaces.action.filled(form, numbers)))
+
+    def _step_with(self, action: Any) -> None:
+        self._calls.append(("_step_with", (action,)))
+        self._took(*self._theirs(self.env.step, copy.copy(action)))
+
+    def _theirs(self, method: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        try:
+            return method(*arguments, **keywords)
+        except Exception as error:
+            text = f"the environment raised an exception:\n{their_traceback(error)}"
+            raise UserCodeError(text) from error
+
+    def _took(
+        self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: dict[str, Any]
+    ) -> list[Any]:
+        senses = self.spaces.observation
+        try:
+            numbers = senses.numbers(observation)
+            images = {part.name: part.array(observation) for part in senses.arrays}
+        except ValueError as error:
+            raise RunError(f"the observation does not fit its own space: {error}") from None
+        self.observation, self.info, self.numbers, self.images = observation, info, numbers, images
+        if self._found.own_state:
+            self._returned = tuple(numbers)
+        if self._info_names:
+            self._hold(info)
+        written: list[Any] = [
+            own if part.shape else own[0] for part, own in senses.divided(numbers)
+        ]
+        written += images.values()
+        written += reward if type(reward) is float else info_number(reward), terminated, truncated
+        written += self._held_info.values()
+        self._written = written
+        return written
+
+    def _hold(self, info: dict[str, Any]) -> None:
+        """Each variable keeps the last number that was given for it in this episode."""
+        names, given = self._names_of_keys, {}
+        if len(names) > _MOST_INFO_KEYS:
+            names.clear()
+        for key, value in info.items():
+            name = names.get(key) or names.setdefault(key, info_name(key))
+            if name in self._held_info and (number := info_number(value)) is not None:
+                given[name] = number
+        if self.never_given:
+            self.never_given -= given.keys()
+        if len(given) < len(self._held_info):
+            missing = self._held_info.keys() - given.keys()
+            self.sometimes_missing.update(name for name in missing if self._held_info[name])
+        self._held_info = self._held_info | given
+
+    def _generators(self) -> Any:
+        """Atari's emulator has a generator of its own."""
+        bare: Any = self.env.unwrapped
+        emulator = bare.ale.cloneState(include_rng=True) if hasattr(bare, "ale") else None
+        return bare.np_random.bit_generator.state, emulator
+
+    def _set_generators(self, chance: Any) -> None:
+        bare: Any = self.env.unwrapped
+        bare.np_random.bit_generator.state, emulator = chance
+        if emulator is not None:
+            bare.ale.restoreState(emulator)

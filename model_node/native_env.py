@@ -1,0 +1,222 @@
+"""A user's own environment in the caller's process, which cannot be told from the bare one."""
+
+import math
+import warnings
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from model_node.env import LocalEnv, SavedWorld, armed_simulation, given_state
+from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.observation import native_engine
+from model_node.simulation.simulation import Simulation
+from sage_core.errors import RunError, UserCodeError
+from sage_core.seat_env import Reading, Step
+
+
+def local_env(checked: CheckedSetup, render_mode: str | None = None) -> LocalEnv:
+    return (NativeEnv if checked.slots[0].native else LocalEnv)(checked, render_mode)
+
+
+class _DirectSteps:
+    """The steps that the environment has taken, and that the world has not been told of."""
+
+    __slots__ = ("step", "tick", "ticks", "reward", "action", "actions", "info", "last")
+
+    def __init__(self, step: Callable[[Any], Any], tick: int, keeps_actions: bool) -> None:
+        self.step, self.tick, self.ticks, self.reward = step, tick, 0, 0.0
+        self.actions: list[Any] | None = [] if keeps_actions else None
+        self.info: dict[str, Any] = {}
+        self.action: Any = None
+        self.last: Any = None
+
+
+class NativeEnv(LocalEnv):
+    """A LocalEnv with the environment's own spaces, `render`, attributes and exceptions.
+
+    While nothing is scheduled, steps go straight to the environment. The world catches up when it
+    is next needed.
+    """
+
+    _direct: _DirectSteps | None = None
+    _is_built = False
+
+    def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
+        super().__init__(checked, render_mode)
+        env, experiment = self._env, checked.experiment
+        self.metadata, self.render_mode, self.spec = env.metadata, env.render_mode, env.spec
+        is_plain = experiment.info is None and not experiment.clip_actions
+        self._may_step_directly = is_plain and not self._queues_actions
+        self._may_step_directly &= checked.agents[0].reward is None
+        self._choices: frozenset[int] = frozenset()
+        self._shape: tuple[int, ...] | None = None
+        if isinstance(space := self.action_space, gymnasium.spaces.Discrete):
+            self._choices = frozenset(map(int, self._actuators[0].choices or ()))
+        elif isinstance(space, gymnasium.spaces.Box) and np.dtype(space.dtype).kind == "f":
+            self._shape = space.shape if len(space.shape) == 1 else None
+        self._is_built, self._warned_of_end = True, False
+
+    def _first_simulation(self, checked: CheckedSetup, render_mode: str | None) -> Simulation:
+        simulation = armed_simulation(checked, checked.world_seed)
+        native_engine(simulation).render_mode = render_mode
+        if "seed" not in checked.experiment.model_fields_set:
+            simulation.world.seeded.add(checked.experiment.task.key)
+        return simulation
+
+    def _seed_actions(self, seed: int) -> None:
+        if "seed" in self._simulation.checked.experiment.model_fields_set:
+            self.action_space.seed(seed)
+
+    @property
+    def _env(self) -> gymnasium.Env[Any, Any]:
+        return native_engine(self._simulation).env
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not self._is_built:
+            raise AttributeError(name)
+        return self._env.get_wrapper_attr(name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        is_ours = name[0] == "_" or name in vars(self) or hasattr(type(self), name)
+        if not is_ours and self._is_built and self._env.has_wrapper_attr(name):
+            self._env.set_wrapper_attr(name, value)
+        else:
+            object.__setattr__(self, name, value)
+
+    @property
+    def np_random(self) -> np.random.Generator:
+        return self._env.np_random
+
+    @np_random.setter
+    def np_random(self, generator: np.random.Generator) -> None:
+        self._env.np_random = generator
+
+    @property
+    def state(self) -> dict[str, float]:
+        self._catch_up()
+        return super().state
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """`options` go to the environment, but for a `state` that names the task's variables."""
+        self._stop_direct_steps()
+        state = None
+        if options and self._names_variables(options.get("state")):
+            state = given_state(options)
+            options = {key: options[key] for key in options if key != "state"} or None
+        if seed is not None:
+            gymnasium.Env.reset(self, seed=seed)
+            self._restart(int(seed))
+        engine = native_engine(self._simulation)
+        engine.reset_options = options
+        try:
+            first = self._begin(state)
+        except RunError as error:
+            raise _as_raised(error) from _as_raised(error).__cause__
+        if self._may_step_directly and not state and self._simulation.is_undisturbed:
+            vars(self)["_direct"] = _DirectSteps(engine.env.step, 0, engine.keeps_actions)
+        return first
+
+    def step(self, action: Any) -> Step:
+        direct = self._direct
+        if direct is None:
+            return self._step_in_world(action)
+        if type(action) is np.ndarray:
+            is_usual = action.shape == self._shape and action.dtype.kind == "f"
+            if not (is_usual and math.isfinite(sum(action.tolist()))):
+                return self._step_in_world(action)
+        elif not (isinstance(action, int | np.integer) and action in self._choices):
+            return self._step_in_world(action)
+        if direct.actions is not None:
+            direct.actions.append(action.copy() if type(action) is np.ndarray else action)
+        observation, reward, terminated, truncated, info = direct.last = direct.step(action)
+        direct.action = action
+        direct.ticks += 1
+        direct.reward += reward
+        if info:
+            direct.info.update(info)
+        info = {"tick": direct.tick + direct.ticks, "skipped": 0, **info}
+        if terminated or truncated:
+            self._stop_direct_steps()
+        return observation, reward, terminated, truncated, info
+
+    def send(self, values: Mapping[str, float]) -> None:
+        self._stop_direct_steps()
+        super().send(values)
+
+    def latest(self) -> Reading:
+        self._catch_up()
+        return super().latest()
+
+    def intervene(self, entry: Mapping[str, Any] | str) -> None:
+        self._stop_direct_steps()
+        super().intervene(entry)
+
+    def save(self) -> SavedWorld:
+        self._catch_up()
+        return super().save()
+
+    def restore(self, saved: SavedWorld) -> Any:
+        self._stop_direct_steps()
+        return super().restore(saved)
+
+    def render(self) -> Any:
+        return self._env.render()
+
+    def close(self) -> None:
+        self._stop_direct_steps()
+        self._simulation.check_info()
+        super().close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._stop_direct_steps()
+        return vars(self)
+
+    def _step_in_world(self, action: Any) -> Step:
+        self._stop_direct_steps()
+        if not self._world.running and self._world.episode >= 0 and not self._warned_of_end:
+            self._warned_of_end = True
+            warnings.warn(
+                "the episode is over: until a reset, step only repeats its end", stacklevel=3
+            )
+        try:
+            return self._step_slowly(action)
+        except RunError as error:
+            raise _as_raised(error) from _as_raised(error).__cause__
+
+    def _stop_direct_steps(self) -> None:
+        if self._direct is not None:
+            try:
+                self._catch_up()
+            finally:
+                vars(self)["_direct"] = None
+
+    def _catch_up(self) -> None:
+        """The last of the direct steps goes through the world, and the others are only counted."""
+        direct = self._direct
+        if direct is None or not direct.ticks:
+            return
+        simulation, seat = self._simulation, self._seat
+        engine = native_engine(simulation)
+        engine.take_steps(direct.actions or [], direct.info, direct.last)
+        simulation.skip(seat, direct.ticks - 1, float(direct.reward - direct.last[1]))
+        direct.tick, direct.ticks, direct.reward = direct.tick + direct.ticks, 0, 0.0
+        direct.actions = None if direct.actions is None else []
+        numbers = direct.action.tolist() if self._shape else [float(direct.action)]
+        simulation.act(seat, dict(zip(engine.spaces.action.scalars, numbers, strict=True)))
+        simulation.tick()
+
+    def _names_variables(self, state: Any) -> bool:
+        laws = self._world.laws
+        return isinstance(state, Mapping) and all(
+            n in laws.groups or n in laws.index for n in state
+        )
+
+
+def _as_raised(error: RunError) -> BaseException:
+    """The environment's own exception, if that is what lies behind the error."""
+    inner = error.__cause__
+    return inner.__cause__ or error if isinstance(inner, UserCodeError) else error

@@ -1,0 +1,155 @@
+"""With nothing scheduled, an `env:` task cannot be told from the bare environment."""
+
+import random
+from contextlib import closing
+
+import gymnasium
+import numpy as np
+import pytest
+from own_environments import SEED, assert_like_bare, bare, course, over_zeromq, own, typed
+
+import agent_sdk
+import sage_sim
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*(WARN|out of date)")
+
+
+def ids_of(package):
+    """The newest version of each."""
+    specs = [s for s in gymnasium.registry.values() if f".{package}." in str(s.entry_point)]
+    return [f"env:{id}" for id in {spec.name: spec.id for spec in specs}.values()]
+
+
+def heavy(tasks):
+    return [pytest.param(task, marks=pytest.mark.heavy) for task in tasks]
+
+
+MINIGRID = ["env:minigrid:MiniGrid-Empty-5x5-v0", "env:minigrid:MiniGrid-GoToDoor-5x5-v0"]
+TASKS = [
+    *ids_of("classic_control"),
+    *ids_of("toy_text"),
+    *map(own, ["Arm", "Everything", "wrapped"]),
+    *heavy([*ids_of("mujoco"), *MINIGRID]),
+]
+each_task = pytest.mark.parametrize("task", TASKS, ids=lambda task: task.rpartition(":")[2])
+
+
+def test_the_lists_are_whole():
+    assert [len(ids_of(each)) for each in ("classic_control", "toy_text", "mujoco")] == [5, 6, 11]
+
+
+@each_task
+def test_in_process(task):
+    with closing(sage_sim.make(task)) as env:
+        assert_like_bare(env, task)
+    # With a stop, every step goes through the world.
+    with closing(sage_sim.make({"task": task, "stop": {"ticks": 9999}})) as env:
+        assert_like_bare(env, task)
+
+
+@each_task
+def test_over_zeromq(task, tmp_path):
+    over_zeromq(tmp_path, lambda env: assert_like_bare(env, task), task=task)
+
+
+@pytest.mark.ros2
+@pytest.mark.heavy
+@pytest.mark.parametrize("task", ["env:Taxi", "env:Hopper-v5", own("Arm"), own("Everything")])
+def test_over_ros2(task, live):
+    text = f"{{task: '{task}', seed: {SEED}, clock: lockstep, agents: {{external: true}}}}"
+    with closing(agent_sdk.connect(live(text, "--transport", "ros2").address)) as env:
+        assert_like_bare(env, task)
+
+
+def test_an_instance_is_not_touched_until_it_is_reset():
+    mine, plain = bare(own("wrapped")), bare(own("wrapped"))
+    for env in (mine, plain):
+        env.reset(seed=3)
+    chance = random.getstate(), np.random.get_state()[1].tolist()
+    env = sage_sim.wrap(mine)
+    sage_sim.make(own("Dice"))
+    assert chance == (random.getstate(), np.random.get_state()[1].tolist())
+    assert course(env, env.action_space, None) == course(plain, env.action_space, None)
+
+
+def test_options_attributes_and_pictures_are_its_own():
+    env = sage_sim.make(own("Arm"), render_mode="rgb_array", steps=3)
+    first, info = env.reset(options={"joints": [0.5, 0.25]})
+    assert first["joints"].tolist() == [0.5, 0.25] and info.keys() == {"goal", "tick", "skipped"}
+    env.unwrapped.gain = 1.0
+    assert env.step(np.ones(2, np.float32))[0]["joints"].tolist() == [1.5, 1.25]
+    assert (env.unwrapped.count, env.get_wrapper_attr("steps"), env.render_mode) == (
+        1,
+        3,
+        "rgb_array",
+    )
+    assert env.render()[0, 0].tolist() == [10, 0, 200] and env.metadata["render_fps"] == 30
+    assert sage_sim.make("env:CartPole-v1").spec.max_episode_steps == 500
+
+
+def test_it_passes_gymnasiums_own_check():
+    from gymnasium.utils.env_checker import check_env
+
+    check_env(sage_sim.make("env:Pendulum-v1"), skip_render_check=True)
+
+
+def test_the_state_is_right_after_steps_that_went_straight_to_the_environment():
+    direct, slow = (sage_sim.make({"task": own("Walk"), "stop": s}) for s in ({}, {"ticks": 99}))
+    for env in (direct, slow):
+        env.reset(seed=0)
+        for _ in range(3):
+            env.step(np.ones(1, np.float32))
+    assert direct.state == slow.state and direct.state["info_cost"] == 1
+    assert direct.latest() == slow.latest() and direct.step(np.ones(1))[4]["tick"] == 4
+
+
+@pytest.mark.parametrize("action", [5, 0.5, "left", [0, 1], np.array([np.nan])])
+def test_an_action_outside_a_discrete_space_is_refused_and_time_passes(action, tmp_path):
+    def play(env):
+        env.reset()
+        with pytest.warns(UserWarning, match="refused"):
+            info = env.step(action)[4]
+        assert info["refused"] and info["tick"] == 1
+
+    play(sage_sim.make("env:CartPole-v1"))
+    over_zeromq(tmp_path, play, task="env:CartPole-v1")
+
+
+def test_vectors_of_them_equal_vectors_of_the_bare_environment():
+    wrappers = gymnasium.wrappers.vector
+    makers = [lambda: sage_sim.wrap(gymnasium.make("CartPole-v1"))] * 2
+    vectors = [
+        gymnasium.make_vec("CartPole-v1", 2, vectorization_mode="sync"),
+        gymnasium.vector.SyncVectorEnv(makers),
+        gymnasium.vector.AsyncVectorEnv(makers),
+        sage_sim.make_vec("env:CartPole-v1", 2),
+    ]
+    courses = []
+    for vector in vectors:
+        with closing(
+            wrappers.NormalizeObservation(wrappers.RecordEpisodeStatistics(vector))
+        ) as env:
+            env.reset(seed=4)
+            courses.append(typed([env.step(np.array([0, 1]))[:4] for _ in range(30)]))
+    assert courses[1:] == courses[:1] * 3
+
+
+def test_a_vector_takes_nested_spaces():
+    with closing(sage_sim.make_vec(own("Arm"), 2, gain=[0.0, 1.0])) as env:
+        first = env.reset(seed=0)[0]["joints"]
+        moved = env.step(np.ones((2, 2), np.float32))[0]["joints"] - first
+    assert moved == pytest.approx(np.array([[0, 0], [1, 1]]))
+
+
+@pytest.mark.heavy
+def test_stable_baselines_takes_it_for_the_environment_of_a_saved_model(tmp_path):
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+
+    PPO("MlpPolicy", "Pendulum-v1", n_steps=32, batch_size=32).save(tmp_path / "model")
+    PPO.load(tmp_path / "model", env=sage_sim.make("env:Pendulum-v1")).learn(32)
+    schedule = {"schedule": [{"hide": "obs[2]"}]}
+    vector = make_vec_env("Pendulum-v1", 2, wrapper_class=sage_sim.wrap, wrapper_kwargs=schedule)
+    model = PPO.load(tmp_path / "model", env=vector).learn(64)
+    seen = model.rollout_buffer.observations.reshape(-1, 3)
+    assert seen[:, 0].any() and not seen[:, 2].any()
