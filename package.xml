@@ -24,6 +24,7 @@
   <exec_depend>python3-aiohttp</exec_depend>
   <exec_depend>python3-bokeh-pip</exec_depend>
   <exec_depend>python3-click</exec_depend>
+  <exec_depend>python3-cloudpickle</exec_depend>
   <exec_depend>python3-gymnasium-pip</exec_depend>
   <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-matplotlib</exec_depend>

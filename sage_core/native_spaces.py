@@ -1,8 +1,6 @@
 """An environment's own spaces, divided into parts that are a task's variables."""
 
 import keyword
-import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Literal
@@ -12,11 +10,9 @@ from gymnasium import spaces
 
 from sage_core.agent_messages import Actuator
 from sage_core.packing import pack, unpack
-from sage_core.schema.fields import BUILT_IN_NAMES
 from sage_core.space_data import space_as_data, space_from_data
+from sage_core.variable_names import BUILT_IN_NAMES, INFO_PREFIX, OUTCOMES, as_name
 
-OUTCOMES = ("env_reward", "env_terminated", "env_truncated")
-INFO_PREFIX = "info_"
 # A part with more numbers stays one array, as an image does.
 MOST_NUMBERS_APART = 2048
 MOST_CHOICES = 10_000
@@ -25,11 +21,6 @@ UNBOUNDED = 1e30
 _NUMERIC = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 Span = tuple[float, float]
-
-
-def as_name(key: object) -> str:
-    """With an underscore for each character that a variable's name cannot hold."""
-    return re.sub(r"\W", "_", unicodedata.normalize("NFKC", str(key)))
 
 
 def space_ends(space: spaces.Space[Any]) -> tuple[Any, Any]:

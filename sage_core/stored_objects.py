@@ -17,6 +17,7 @@ from sage_core.errors import ConfigError
 
 OBJECT_SUFFIX = ".sage-object"
 OBJECT_VERSION = 1
+_CLASS_ID = re.compile("[0-9a-f]{32}")
 
 
 class StoredObject(msgspec.Struct):
@@ -48,7 +49,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         module = value.__name__ if is_module else getattr(value, "__module__", None)
         if isinstance(module, str) and module in sys.modules and module != "__main__":
             self.modules.add(module)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if not isinstance(value, type) or reduced is NotImplemented:
+            return reduced
+        # By this id, loading the class here would overwrite the user's own with a frozen copy.
+        is_id = (isinstance(each, str) and _CLASS_ID.fullmatch(each) for each in reduced[1])
+        arguments = (None if found else each for found, each in zip(is_id, reduced[1], strict=True))
+        return reduced[0], tuple(arguments), *reduced[2:]
 
 
 def store_object(value: Any, name: str, folder: Path, is_copied: Callable[[str], bool]) -> str:

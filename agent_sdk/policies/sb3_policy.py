@@ -17,6 +17,8 @@ from sage_core.user_code import check_parameter_names, describe_exception
 
 # Before version 1.7, a shared extractor was stored under one name, and not under three.
 _SHARED = ("pi_features_extractor.", "vf_features_extractor.")
+# And the linear policy of ARS was one layer, where it is now a sequence of one.
+_RENAMED = {"action_net.weight": "action_net.0.weight", "action_net.bias": "action_net.0.bias"}
 
 
 class Sb3Policy(Policy):
@@ -109,7 +111,9 @@ def _built(model: ModelFile) -> Any:
             policy = kind(*spaces_of_model, **keywords)
             files = importlib.import_module("stable_baselines3.common.save_util")
             weights = files.load_from_zip_file(model.path, load_data=False, device="cpu")[1]
-        missing, extra = policy.load_state_dict(weights["policy"], strict=False)
+        renamed = _RENAMED if "action_net.0.weight" in policy.state_dict() else {}
+        stored = {renamed.get(name, name): each for name, each in weights["policy"].items()}
+        missing, extra = policy.load_state_dict(stored, strict=False)
     except Exception as error:  # The policy's class may be the user's own.
         cause = f"cannot build the policy of {model.path}: {describe_exception(error)}"
         raise ConfigError(cause, ("policy",)) from None

@@ -4,8 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from sage_core.errors import KeyPath
 from sage_core.schema.entry import TaskChoice
 
@@ -21,7 +19,7 @@ def as_file_data(value: Any) -> Any:
         }
     if isinstance(value, list | tuple | range):
         return [as_file_data(inner) for inner in value]
-    if isinstance(value, np.ndarray | np.generic):
+    if type(value).__module__ == "numpy":  # Nodes that have no world do not import it.
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value
 

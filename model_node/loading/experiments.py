@@ -15,11 +15,11 @@ from model_node.loading.tasks import environment_task, resolve_task, written_tas
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, suggestion, under
 from sage_core.installed import data_folder
-from sage_core.native_spaces import INFO_PREFIX
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent, Experiment
 from sage_core.schema.task import Task, Variable
 from sage_core.setup import RULES, SETUP_FILE, ResolvedTask, Setup, named_tasks
+from sage_core.variable_names import INFO_PREFIX
 
 
 @dataclass

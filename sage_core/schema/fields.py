@@ -18,9 +18,9 @@ from pydantic import (
 
 from sage_core.errors import ConfigError
 from sage_core.schema.record import shown
+from sage_core.variable_names import BUILT_IN_NAMES
 
 FORMAT_VERSION = 1
-BUILT_IN_NAMES = ("dt", "tick", "time", "episode", "pi")
 
 _QUANTITY = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\d\s,.]*)\s*")
 _PER_SECOND = {"ns": 1e9, "us": 1e6, "µs": 1e6, "μs": 1e6, "ms": 1e3}

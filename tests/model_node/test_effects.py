@@ -161,17 +161,23 @@ def test_an_entry_that_acts_later_or_asks_for_nothing_is_not(tmp_path, schedule)
     [
         ("task.yaml", "{define: {u: {next: 0.25}}}", 'an agent sets "u" every tick'),
         ("gym:Pendulum-v1", "{define: {obs0: {init: 1}}}", "only the task's engine can move"),
-        ("picture.py", "{reveal: depth}", 'no place for "depth"'),
-        ("picture.py", "{define: {w: {observable: true}}}", 'no place for "w"'),
         ("puzzle-box", "{noise: {channel: dynamics, variables: box_open, std: 1}}", "is discrete"),
         ("gym:CartPole-v1", "{define: {gravity: {size: 2}}}", "engine fixes the size"),
         ("task.yaml", "{cancel: 0}", "only a live entry can cancel"),
     ],
 )
 def test_an_entry_that_could_not_take_effect_is_refused(tmp_path, task, schedule, error):
-    write(tmp_path / "picture.py", PICTURE)
     with pytest.raises(InputError, match=f"e.yaml:1: .*{error}"):
         sage_sim.make(experiment(tmp_path, task, f"[{schedule}]"))
+
+
+@pytest.mark.parametrize("entry", ["{reveal: depth}", "{define: {w: {observable: true, init: 3}}}"])
+def test_a_number_joins_an_image_if_it_is_scheduled_and_is_refused_live(tmp_path, entry):
+    write(tmp_path / "picture.py", PICTURE)
+    seen = sage_sim.make(experiment(tmp_path, "picture.py", f"[{entry}]")).reset()[0]
+    assert seen["numbers"].tolist() == [3] and seen["view"].shape == (2, 2)
+    with pytest.raises(InputError, match="the observation has no place for"):
+        sage_sim.make(experiment(tmp_path, "picture.py", "[]", "spare_slots: 1")).intervene(entry)
 
 
 def test_a_law_that_the_action_overwrites_is_warned_of(tmp_path):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sage_core.errors import ConfigError
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.python_source import evaluator
-from sage_core.schema.fields import BUILT_IN_NAMES
+from sage_core.variable_names import BUILT_IN_NAMES
 
 SCOPE = Scope("task", {"a": ("a",), "b": ("b",)})
 UNARY = ["sin", "cos", "tan", "asin", "acos", "atan", "tanh", "exp", "log", "sqrt"]

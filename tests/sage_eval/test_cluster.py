@@ -5,15 +5,16 @@ import subprocess
 import sys
 from contextlib import ExitStack
 
+import own_environments
 import psutil
 import pytest
 from study_support import AGENTS, noted, read_csv, start_sage_sim, write_study
-from support import eventually, is_running
+from support import eventually, is_running, write
 
 from sage_core.errors import InputError
 from sage_core.installed import data_folder
 from sage_eval.batch import Batch, dask_pool
-from sage_eval.study import run_study
+from sage_eval.study import load_study, run_study
 
 pytest.importorskip("distributed")
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -63,6 +64,27 @@ def cluster(tmp_path):
     (tmp_path / "cluster").mkdir()
     with ExitStack() as stack:
         yield Cluster(tmp_path / "cluster", stack)
+
+
+@pytest.mark.heavy
+def test_workers_are_sent_an_environments_source_and_a_programs_objects(
+    cluster, tmp_path, monkeypatch
+):
+    lab = tmp_path / "lab"
+    write(lab / "worlds" / "walking.py", own_environments.OWN.read_text())
+    write(lab / "worlds" / "mine.py", "from walking import Walk as Mine")
+    monkeypatch.chdir(lab)
+    study = {"task": "env:worlds/mine.py:Mine", "stop": {"episodes": 1}, "seeds": 2}
+    design = load_study(study | {"agents": {"name": "right", "policy": lambda seen: [1.0]}})
+    assert {file.name for job in design.jobs.values() for file in job.files} > {
+        "walking.py",
+        "mine.py",
+    }
+    cluster.add_worker()
+    run_study(design, tmp_path / "out", scheduler=cluster.address)
+    assert [row["mean_success"] for row in read_csv(tmp_path / "out" / "results.csv")] == [
+        "1.0"
+    ] * 2
 
 
 def write_project(folder, signals):

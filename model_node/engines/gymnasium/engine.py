@@ -11,10 +11,10 @@ from model_node.engines.gymnasium.inspection import Inspection, probe
 from model_node.engines.gymnasium.opening import open_env, restart
 from model_node.engines.gymnasium.spaces import flattener, nearest_action, plain_choices
 from sage_core.errors import ConfigError
-from sage_core.native_spaces import OUTCOMES
 from sage_core.schema.fields import Names, Text
 from sage_core.schema.record import Record
 from sage_core.schema.task import Task
+from sage_core.variable_names import OUTCOMES
 
 
 class Gymnasium(Record):

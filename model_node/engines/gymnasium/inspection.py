@@ -19,10 +19,9 @@ from model_node.engines.gymnasium.opening import (
 )
 from model_node.engines.gymnasium.spaces import actuator_variables, is_image, sensor_variables
 from sage_core.errors import ConfigError
-from sage_core.native_spaces import OUTCOMES
-from sage_core.schema.fields import BUILT_IN_NAMES
 from sage_core.schema.record import shown
 from sage_core.user_code import check_parameter_names
+from sage_core.variable_names import BUILT_IN_NAMES, OUTCOMES
 
 _PROBE_STEPS = 5
 

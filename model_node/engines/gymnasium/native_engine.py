@@ -15,9 +15,10 @@ from model_node.engines.gymnasium.native_task import GIVEN, Found
 from model_node.engines.gymnasium.sources import Instance, Source, named_source
 from model_node.engines.interface import UNSEEDED, Feature, NativeEngine
 from sage_core.errors import InputError, RunError, UserCodeError
-from sage_core.native_spaces import INFO_PREFIX, OUTCOMES, NativeSpaces
+from sage_core.native_spaces import NativeSpaces
 from sage_core.setup import ResolvedTask
 from sage_core.user_code import their_traceback
+from sage_core.variable_names import INFO_PREFIX, OUTCOMES
 
 _MOST_INFO_KEYS = 10_000
 

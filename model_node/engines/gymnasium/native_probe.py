@@ -19,9 +19,10 @@ from model_node.engines.gymnasium.inspection import (
 )
 from model_node.engines.gymnasium.sources import Env, copy_or_none
 from sage_core.errors import ConfigError
-from sage_core.native_spaces import INFO_PREFIX, NativeSpaces, as_name
+from sage_core.native_spaces import NativeSpaces
 from sage_core.packing import pack
 from sage_core.user_code import their_traceback
+from sage_core.variable_names import INFO_PREFIX, as_name
 
 STEPS = 100
 _NOT_THE_USERS = ("gymnasium.", "stable_baselines3.", "typing", "builtins")

@@ -27,12 +27,13 @@ from model_node.engines.gymnasium.sources import (
     named_source,
 )
 from sage_core.errors import ConfigError, under
-from sage_core.native_spaces import INFO_PREFIX, OUTCOMES, NativeSpaces
+from sage_core.native_spaces import NativeSpaces
 from sage_core.schema.fields import PositiveCount, PositiveSeconds
 from sage_core.schema.record import Record
 from sage_core.schema.task import Task
 from sage_core.setup import ResolvedTask
 from sage_core.user_code import moved_reference
+from sage_core.variable_names import INFO_PREFIX, OUTCOMES
 
 # In `found`, for a task that lives in one process: the Source itself.
 GIVEN = "given"

@@ -61,6 +61,7 @@ TO_AGENT = [
     observation(2, values=AWKWARD, terminated=True),
     observation(3, refused="push cannot be 7", news=(agents.News("hint", "left", {"a": 1.0}),)),
     observation(4, spec=SPEC, image=bytes(range(12))),
+    observation(5, images={"left": b"ab"}, packed=b"\x93\xc0\x80\xc0"),
     observation(5, truncated=True),
     agents.Answer(5, seconds=1.5),
     agents.Refused("seat taken", "somebody has it"),
@@ -82,6 +83,8 @@ EITHER_WAY = [
     control.Pace(speed=2.0),
     control.Stop("interrupted", "Ctrl-C"),
     control.Detach(),
+    control.WantPictures(),
+    control.Picture(3, b"\xff\xd8", seats=("a",)),
 ]
 TO_CONTROLLER = [control.Attach("view", 7), control.Finished("complete", "", HEALTH), *EITHER_WAY]
 FROM_CONTROLLER = [

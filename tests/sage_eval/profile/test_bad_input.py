@@ -29,7 +29,7 @@ def refusal(*arguments):
         ("broken.py:train", "no_such_module"),
         ("{use: 'agents.py:echo', params: {limt: 1}}", 'Did you mean "limit"'),
         ("balance", "balance: "),
-        ("{external: true}", "give use or command"),
+        ("{external: true}", "give use, policy or command"),
     ],
 )
 def test_an_agent_that_cannot_load_is_refused_before_any_trial(bench, use, cause):

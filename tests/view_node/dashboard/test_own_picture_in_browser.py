@@ -1,0 +1,57 @@
+"""An environment's own picture, in Chromium. That of `Arm` is as red as ten times its tick."""
+
+import base64
+import io
+
+import pytest
+from own_environments import own
+from PIL import Image
+from playwright.sync_api import expect
+
+pytestmark = pytest.mark.heavy
+
+
+def colour(page, tick):
+    picture = page.locator("#own")
+    expect(picture).to_have_attribute("data-tick", str(tick))
+    expect(picture).to_be_visible()
+    jpeg = base64.b64decode(picture.get_attribute("src").partition(",")[2])
+    return Image.open(io.BytesIO(jpeg)).getpixel((3, 3))
+
+
+def test_the_dashboard_and_the_player_see_it_until_a_sense_is_hidden(run, visit):
+    served = run(f"""
+        task: {own("Arm")}
+        clock: lockstep
+        agents: [{{name: person, external: true}}]
+        schedule: [{{at: {{tick: 2}}, hide: joints}}]
+    """)
+    watcher, player = visit(served.url), visit(f"{served.url}play")
+    player.get_by_role("button", name="Play as person").click()
+    player.get_by_role("button", name="Start an episode").click()
+    for tick in range(3):
+        for page in (watcher, player):
+            assert colour(page, tick) == pytest.approx((10 * tick, 0, 200), abs=3)
+        player.locator("#keys button").first.click()
+    assert colour(watcher, 3) == pytest.approx((30, 0, 200), abs=3)
+    expect(player.locator("#own")).to_be_hidden()
+    expect(player.locator("#images img")).to_have_count(2)
+
+
+def test_one_that_does_not_repeat_is_drawn_live_and_not_in_a_replay(run, launch, visit):
+    served = run(f"task: {own('Dice')}")
+    expect(visit(served.url, server_will_die=True).locator("#own")).to_be_visible()
+    served.stop()
+    page = visit(launch("replay", served.folder, "--dashboard", 0).url)
+    expect(page.locator("#own-problem")).to_contain_text("plays back what the environment returned")
+
+
+def test_a_replay_has_it_at_every_frame(run, launch, visit):
+    recorder = run(
+        f"{{task: '{own('Arm')}', clock: lockstep, stop: {{episodes: 2}}}}", dashboard=()
+    )
+    assert recorder.process.wait(120) == 0
+    page = visit(launch("replay", recorder.folder, "--dashboard", 0).url)
+    for position, tick in ((18, 5), (20, 7), (2, 2), (13, 0)):
+        page.locator("#position").fill(str(position))
+        assert colour(page, position) == pytest.approx((10 * tick, 0, 200), abs=3)
