@@ -1,13 +1,15 @@
 """A user's own environment in the caller's process, which cannot be told from the bare one."""
 
-import math
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from math import isfinite
 from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy import ndarray
 
+from model_node.engines.interface import NativeEngine
 from model_node.env import LocalEnv, SavedWorld, armed_simulation, given_state
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.observation import native_engine
@@ -15,19 +17,29 @@ from model_node.simulation.simulation import Simulation
 from sage_core.errors import RunError, UserCodeError
 from sage_core.seat_env import Reading, Step
 
+_WHOLE_NUMBERS = (int, np.integer)
+
 
 def local_env(checked: CheckedSetup, render_mode: str | None = None) -> LocalEnv:
     return (NativeEnv if checked.slots[0].native else LocalEnv)(checked, render_mode)
 
 
 class _DirectSteps:
-    """The steps that the environment has taken, and that the world has not been told of."""
+    """The steps of an episode that the environment has taken, and the world has not been told of.
 
-    __slots__ = ("step", "tick", "ticks", "reward", "action", "actions", "info", "last")
+    They are those from `counted` to `tick`. An action goes this way only if it is among `choices`,
+    or is an array of this `shape`.
+    """
 
-    def __init__(self, step: Callable[[Any], Any], tick: int, keeps_actions: bool) -> None:
-        self.step, self.tick, self.ticks, self.reward = step, tick, 0, 0.0
-        self.actions: list[Any] | None = [] if keeps_actions else None
+    __slots__ = (
+        *("step", "choices", "shape", "counted", "tick", "reward"),
+        *("action", "actions", "info", "last", "is_over"),
+    )
+
+    def __init__(self, engine: NativeEngine, choices: frozenset[int], shape: Any) -> None:
+        self.step, self.choices, self.shape = engine.env.step, choices, shape
+        self.counted, self.tick, self.reward, self.is_over = 0, 0, 0.0, False
+        self.actions: list[Any] | None = [] if engine.keeps_actions else None
         self.info: dict[str, Any] = {}
         self.action: Any = None
         self.last: Any = None
@@ -46,7 +58,7 @@ class NativeEnv(LocalEnv):
     def __init__(self, checked: CheckedSetup, render_mode: str | None = None) -> None:
         super().__init__(checked, render_mode)
         env, experiment = self._env, checked.experiment
-        self.metadata, self.render_mode, self.spec = env.metadata, env.render_mode, env.spec
+        self.metadata, self.spec = env.metadata, env.spec
         is_plain = experiment.info is None and not experiment.clip_actions
         self._may_step_directly = is_plain and not self._queues_actions
         self._may_step_directly &= checked.agents[0].reward is None
@@ -86,6 +98,14 @@ class NativeEnv(LocalEnv):
             object.__setattr__(self, name, value)
 
     @property
+    def render_mode(self) -> str | None:
+        return self._env.render_mode
+
+    @render_mode.setter
+    def render_mode(self, mode: str | None) -> None:
+        self._env.unwrapped.render_mode = mode
+
+    @property
     def np_random(self) -> np.random.Generator:
         return self._env.np_random
 
@@ -102,8 +122,15 @@ class NativeEnv(LocalEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """`options` go to the environment, but for a `state` that names the task's variables."""
+        direct, state = self._direct, None
+        if direct and direct.tick > direct.counted:
+            # Nothing can look at that episode's last state any more.
+            ticks, reward = direct.tick - direct.counted, direct.reward
+            self._simulation.skip(
+                self._seat, ticks, reward if isfinite(reward) else 0.0, direct.is_over
+            )
+            direct.counted = direct.tick
         self._stop_direct_steps()
-        state = None
         if options and self._names_variables(options.get("state")):
             state = given_state(options)
             options = {key: options[key] for key in options if key != "state"} or None
@@ -117,31 +144,31 @@ class NativeEnv(LocalEnv):
         except RunError as error:
             raise _as_raised(error) from _as_raised(error).__cause__
         if self._may_step_directly and not state and self._simulation.is_undisturbed:
-            vars(self)["_direct"] = _DirectSteps(engine.env.step, 0, engine.keeps_actions)
+            vars(self)["_direct"] = _DirectSteps(engine, self._choices, self._shape)
         return first
 
     def step(self, action: Any) -> Step:
         direct = self._direct
-        if direct is None:
+        if direct is None or direct.is_over:
             return self._step_in_world(action)
-        if type(action) is np.ndarray:
-            is_usual = action.shape == self._shape and action.dtype.kind == "f"
-            if not (is_usual and math.isfinite(sum(action.tolist()))):
-                return self._step_in_world(action)
-        elif not (isinstance(action, int | np.integer) and action in self._choices):
+        if type(action) is ndarray:
+            is_usual = action.shape == direct.shape
+        else:
+            is_usual = isinstance(action, _WHOLE_NUMBERS) and action in direct.choices
+        if not is_usual:
             return self._step_in_world(action)
         if direct.actions is not None:
-            direct.actions.append(action.copy() if type(action) is np.ndarray else action)
+            direct.actions.append(action.copy() if direct.shape else action)
         observation, reward, terminated, truncated, info = direct.last = direct.step(action)
         direct.action = action
-        direct.ticks += 1
-        direct.reward += reward
-        if info:
-            direct.info.update(info)
-        info = {"tick": direct.tick + direct.ticks, "skipped": 0, **info}
+        direct.tick = tick = direct.tick + 1
+        direct.reward += float(reward)
         if terminated or truncated:
-            self._stop_direct_steps()
-        return observation, reward, terminated, truncated, info
+            direct.is_over = True
+        if not info:
+            return observation, reward, terminated, truncated, {"tick": tick, "skipped": 0}
+        direct.info |= info
+        return observation, reward, terminated, truncated, {"tick": tick, "skipped": 0, **info}
 
     def send(self, values: Mapping[str, float]) -> None:
         self._stop_direct_steps()
@@ -177,7 +204,11 @@ class NativeEnv(LocalEnv):
 
     def _step_in_world(self, action: Any) -> Step:
         self._stop_direct_steps()
-        if not self._world.running and self._world.episode >= 0 and not self._warned_of_end:
+        is_over = not self._world.running and self._world.episode >= 0
+        if is_over and self._env.has_wrapper_attr("autoreset"):  # Gymnasium's Autoreset.
+            observation, info = self.reset()
+            return observation, 0.0, False, False, info
+        if is_over and not self._warned_of_end:
             self._warned_of_end = True
             warnings.warn(
                 "the episode is over: until a reset, step only repeats its end", stacklevel=3
@@ -197,13 +228,15 @@ class NativeEnv(LocalEnv):
     def _catch_up(self) -> None:
         """The last of the direct steps goes through the world, and the others are only counted."""
         direct = self._direct
-        if direct is None or not direct.ticks:
+        if direct is None or direct.tick == direct.counted:
             return
         simulation, seat = self._simulation, self._seat
         engine = native_engine(simulation)
         engine.take_steps(direct.actions or [], direct.info, direct.last)
-        simulation.skip(seat, direct.ticks - 1, float(direct.reward - direct.last[1]))
-        direct.tick, direct.ticks, direct.reward = direct.tick + direct.ticks, 0, 0.0
+        simulation.skip(
+            seat, direct.tick - direct.counted - 1, direct.reward - float(direct.last[1])
+        )
+        direct.counted, direct.reward = direct.tick, 0.0
         direct.actions = None if direct.actions is None else []
         numbers = direct.action.tolist() if self._shape else [float(direct.action)]
         simulation.act(seat, dict(zip(engine.spaces.action.scalars, numbers, strict=True)))

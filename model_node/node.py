@@ -109,6 +109,9 @@ class ModelNode:
                 runner.tick()
             elif pacer.real_time:
                 server.receive(min(pacer.deadline, controller.next_report) - pacer.now())
+                if runner.tick_is_due() and not controller.backed_up:
+                    runner.notice_stall()
+                    continue  # The report is meant to follow the tick.
             else:
                 server.receive(_WAIT_SECONDS)
             if pacer.now() >= controller.next_report:

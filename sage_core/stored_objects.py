@@ -50,11 +50,13 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         if isinstance(module, str) and module in sys.modules and module != "__main__":
             self.modules.add(module)
         reduced = super().reducer_override(value)
-        if not isinstance(value, type) or reduced is NotImplemented:
+        if not isinstance(value, type) or reduced is NotImplemented or len(reduced) < 3:
             return reduced
         # By this id, loading the class here would overwrite the user's own with a frozen copy.
         is_id = (isinstance(each, str) and _CLASS_ID.fullmatch(each) for each in reduced[1])
         arguments = (None if found else each for found, each in zip(is_id, reduced[1], strict=True))
+        # Pickling an instance leaves this on its class, which would change the file's name.
+        reduced[2][0].pop("__slotnames__", None)
         return reduced[0], tuple(arguments), *reduced[2:]
 
 

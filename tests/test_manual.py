@@ -82,7 +82,7 @@ def test_the_tutorial_can_be_followed(tmp_path):
     assert (tmp_path / "results" / "report.html").exists()
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/recording.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/recording.md", "docs/environments.md"])
 def test_the_python_examples_run(tmp_path, page):
     code = "\n".join(text for language, _, text in blocks(ROOT / page) if language == "python")
     assert "import" in code or "def " in code

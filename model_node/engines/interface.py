@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from sage_core.schema.record import Record
     from sage_core.schema.task import Task
 
-Feature = Literal["snapshot", "run on trial", "repeat"]
+Feature = Literal["snapshot", "run on trial", "repeat", "be one of many"]
 # In place of a seed, for a NativeEngine: go on with the generator as it is.
 UNSEEDED = -1
 

@@ -67,7 +67,7 @@ class Painter:
                 pass_fds=[theirs.fileno()],
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
             )
-            os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
+            os.setpriority(os.PRIO_PROCESS, self._process.pid, min(os.nice(0) + 5, 19))
             theirs.close()
             setup: str | None = self._setup.to_json()
             while asked := self._requests.get():

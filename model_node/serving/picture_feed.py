@@ -83,7 +83,7 @@ class PictureFeed:
         try:
             snapshot: bytes | str = cloudpickle.dumps(engine.snapshot())
         except Exception as error:  # Whatever the environment's attributes raise.
-            snapshot = f"the environment cannot be copied: {describe_exception(error)}"
+            snapshot = describe_exception(error)
         # One slow moment of the machine must not end the pictures for good.
         cost = self._pacer.now() - began
         self._cost = min(cost, 1.5 * self._cost) if self._cost else cost

@@ -39,6 +39,7 @@ class CheckedSetup:
         self.world_seed = self.experiment.seed
         self._unused_engines: dict[str, Engine] | None = self._build_engines()
         self.has_engines = bool(self._unused_engines)
+        self.cannot = {k: why for e in self._unused_engines.values() for k, why in e.cannot.items()}
         # By task, why its engine's outputs are recorded.
         self.unrepeatable = {
             key: engine.cannot.get("repeat", "the experiment has record_outputs")

@@ -227,12 +227,14 @@ class Simulation:
             self._end_episode(ended, cut)
         return ended
 
-    def skip(self, seat: Seat, ticks: int, reward: float) -> None:
+    def skip(self, seat: Seat, ticks: int, reward: float, is_over: bool = False) -> None:
         """While it `is_undisturbed`, the seat has stepped the engine so often by itself."""
         self.world.skip(ticks)
         self.ticks += ticks
         seat.decisions += ticks
         seat.score += reward
+        if is_over:
+            self._end_episode(lines.TERMINATED, "")
 
     def abandon_episode(self) -> None:
         self._note(lines.Abandoned(self.ticks, self.time))

@@ -81,6 +81,8 @@ def _check(checked: CheckedSetup, count: Any, target: str) -> None:
         raise InputError(f"num_envs is a whole number from 1 up, not {count!r}")
     if target not in TARGETS:
         raise InputError(f"target is {in_words(TARGETS, joiner='or')}, not {target!r}")
+    if reason := checked.cannot.get("be one of many"):
+        raise InputError(reason)
     if len(checked.agents) != 1:
         raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
     if checked.experiment.clock.mode == "charged" and checked.agents[0].think is None:

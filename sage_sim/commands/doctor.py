@@ -25,6 +25,8 @@ _EXTRAS = {
     "fast": ("numba", "a faster make_vec"),
     "cluster": ("distributed", "studies on a Dask cluster"),
     "atari": ("ale_py", "Atari games"),
+    "onnx": ("onnxruntime", "ONNX policies"),
+    "sb3": ("sb3_contrib", "Stable-Baselines3 policies"),
     "ona": ("ona", "the OpenNARS agent"),
 }
 

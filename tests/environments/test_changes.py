@@ -144,6 +144,10 @@ def test_the_state_of_a_classic_environment_can_be_set():
         ({"task": "cartpole", "info": ["x"]}, "info would do nothing"),
         ({"task": "env:Taxi", "record_images": True}, "no agent senses an image"),
         ({"task": {"name": own("Arm"), "params": {"gian": 1}}}, 'Did you mean "gain"'),
+        (
+            {"task": {"name": lambda **keys: bare(own("Arm"), **keys), "params": {"z": 1}}},
+            'no parameter "z"',
+        ),
         ({"task": own("Amr")}, 'Did you mean "Arm"'),
         ({"task": f"env:{OWN}"}, "name the class or the function too"),
         ({"task": "env:CartPol-v1"}, 'Did you mean "CartPole-v1"'),

@@ -1,5 +1,6 @@
 """With nothing scheduled, an `env:` task cannot be told from the bare environment."""
 
+import copy
 import random
 from contextlib import closing
 
@@ -85,6 +86,32 @@ def test_options_attributes_and_pictures_are_its_own():
     )
     assert env.render()[0, 0].tolist() == [10, 0, 200] and env.metadata["render_fps"] == 30
     assert sage_sim.make("env:CartPole-v1").spec.max_episode_steps == 500
+
+
+def test_an_instance_keeps_its_wrappers_in_a_copy_and_is_not_shared_by_a_vector():
+    def doubled():
+        return gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda _: 2.0)
+
+    env = sage_sim.wrap(doubled())
+    env.reset(seed=0), env.step(0)
+    assert typed(copy.deepcopy(env).step(1)) == typed(env.step(1))
+    with pytest.raises(ValueError, match="each world needs its own environment"):
+        sage_sim.make_vec({"task": doubled()}, 2)
+
+
+def test_one_that_resets_itself_does_so():
+    envs = [gymnasium.wrappers.Autoreset(gymnasium.make("CartPole-v1")) for _ in range(2)]
+    courses = []
+    for env in (sage_sim.wrap(envs[0]), envs[1]):
+        env.reset(seed=0)
+        courses.append(typed([env.step(0)[:4] for _ in range(30)]))
+    assert courses[0] == courses[1]
+
+
+def test_an_episode_of_nan_does_not_spoil_the_next():
+    env = sage_sim.make("env:Pendulum-v1")
+    env.reset(), env.step(np.array([np.nan]))
+    assert np.isfinite(env.reset()[0]).all()
 
 
 def test_it_passes_gymnasiums_own_check():

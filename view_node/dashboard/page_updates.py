@@ -35,7 +35,7 @@ class PageUpdates:
 
     def own_picture(self, picture: Picture | None) -> dict[str, Any]:
         """The engine's own, or why there is none, unless the page has that already."""
-        if picture is self._sent.get("own"):
+        if picture == self._sent.get("own"):
             return {}
         self._sent["own"] = picture
         jpeg, problem = (picture.jpeg, picture.problem) if picture else (b"", "")

@@ -133,7 +133,8 @@ class ReplaySession:
         update |= updates.sections(state, now, ("world", "timeline"))
         update |= updates.if_new("scores", recording.scores(self._cursor.position))
         update |= updates.frames(state, self._wanted)
-        update |= updates.own_picture(self._pictures(self._cursor.position))
+        if picture := self._pictures(self._cursor.position):
+            update |= updates.own_picture(replace(picture, tick=recording.frame(picture.tick).tick))
         if updates.is_due("run", now):
             update["run"] = {"state": "replay", "folder": recording.folder, "agents": []}
         if not self._introduced:

@@ -1,15 +1,18 @@
 """What both views of a Gymnasium environment share: parameters, state, snapshots and pictures."""
 
 import copy
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import gymnasium
 import numpy as np
 from gymnasium.envs.classic_control import CartPoleEnv
+from gymnasium.spaces import flatdim
 
 from model_node.engines.interface import Engine
-from sage_core.errors import RunError
+from sage_core.errors import InputError, RunError
+from sage_core.native_spaces import MOST_NUMBERS_APART
 from sage_core.packing import pack
 
 PICTURE_MODE = "rgb_array"
@@ -39,6 +42,8 @@ class EnvironmentEngine(Engine):
         self._written: Sequence[Any] = ()
         self._calls: list[tuple[str, tuple[Any, ...]]] = []
         self._episodes = 0
+        if self._only_draws and hasattr(env.unwrapped, "mujoco_renderer"):
+            _set_up_mujoco_picture(env)
 
     def close(self) -> None:
         self._is_open = False
@@ -58,7 +63,10 @@ class EnvironmentEngine(Engine):
 
     def snapshot(self) -> Any:
         if not self._logs_calls:
-            return copy.deepcopy({name: getattr(self, name) for name in self._COPIED})
+            try:
+                return copy.deepcopy({name: getattr(self, name) for name in self._COPIED})
+            except TypeError as error:
+                raise InputError(f"the environment cannot be copied: {error}") from error
         calls = self._calls[:] or [("set_parameters", (self._settings,))]
         return self._episodes, calls, self._written
 
@@ -117,3 +125,17 @@ class EnvironmentEngine(Engine):
         bare: Any = self.env.unwrapped
         # The state may be finer than the observation, so what was not changed is kept.
         bare.state = np.where(np.equal(state, self._returned), bare.state, state)
+
+
+def _set_up_mujoco_picture(env: gymnasium.Env[Any, Any]) -> None:
+    """Unless the observation may hold that picture, which must then stay as it is."""
+    bare: Any = env.unwrapped
+    space, model, renderer = env.observation_space, bare.model, bare.mujoco_renderer
+    if not space.is_np_flattenable or flatdim(space) > MOST_NUMBERS_APART:
+        return
+    cameras = [model.camera(number).name for number in range(model.ncam)]
+    if getattr(renderer, "camera_id", None) == -1 and "track" in cameras:
+        renderer.camera_id = cameras.index("track")  # A walker leaves the free camera's view.
+    if os.environ.get("MUJOCO_GL") == "osmesa":  # In software, these take most of the time.
+        model.light_castshadow[:], model.mat_reflectance[:] = False, 0
+        model.vis.quality.offsamples = 0

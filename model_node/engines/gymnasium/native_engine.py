@@ -51,6 +51,8 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
             cannot["repeat"] = f"{self._name} does not repeat itself for a seed"
         if not found.has_twin:
             cannot["run on trial"] = "there is only the environment that was given"
+        if isinstance(given, Instance):
+            cannot["be one of many"] = "each world needs its own environment: give what makes one"
         self.cannot = cannot
 
     @property
@@ -112,7 +114,8 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
             self._set_generators(chance)
 
     def _start_another(self) -> None:
-        self._source = self._source and self._source.for_next_engine()
+        if isinstance(self._source, Instance):
+            self._source = Instance(copy.deepcopy(self.env))
         self.start()
 
     def _reset(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> list[Any]:

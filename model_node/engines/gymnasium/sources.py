@@ -18,6 +18,7 @@ from model_node.engines.gymnasium.opening import (
 )
 from sage_core.errors import ConfigError, InputError
 from sage_core.user_code import (
+    check_parameter_names,
     is_code_file,
     load_function,
     load_module,
@@ -48,6 +49,10 @@ class Source:
         except InputError:
             raise
         except Exception as error:
+            unexpected = {
+                key: 0 for key in own if f"unexpected keyword argument '{key}'" in str(error)
+            }
+            check_parameter_names(unexpected, self.named, self.name)
             cause = f"{self.name} raised an exception as it was made:\n{their_traceback(error)}"
             raise ConfigError(cause) from error
         check_is_environment(env, self.name)

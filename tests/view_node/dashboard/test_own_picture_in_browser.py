@@ -7,6 +7,7 @@ import pytest
 from own_environments import own
 from PIL import Image
 from playwright.sync_api import expect
+from support import eventually
 
 pytestmark = pytest.mark.heavy
 
@@ -14,6 +15,10 @@ pytestmark = pytest.mark.heavy
 def colour(page, tick):
     picture = page.locator("#own")
     expect(picture).to_have_attribute("data-tick", str(tick))
+    return colour_of(picture)
+
+
+def colour_of(picture):
     expect(picture).to_be_visible()
     jpeg = base64.b64decode(picture.get_attribute("src").partition(",")[2])
     return Image.open(io.BytesIO(jpeg)).getpixel((3, 3))
@@ -38,12 +43,19 @@ def test_the_dashboard_and_the_player_see_it_until_a_sense_is_hidden(run, visit)
     expect(player.locator("#images img")).to_have_count(2)
 
 
+def test_it_follows_a_real_time_episode(run, visit):
+    served = run(f"task: {{name: '{own('Arm')}', params: {{steps: 100000, dt: 0.02}}}}")
+    picture, ticks = visit(served.url).locator("#own"), set()
+    eventually(lambda: ticks.add(picture.get_attribute("data-tick")) or len(ticks) > 10)
+    assert colour_of(picture)[2] == pytest.approx(200, abs=3)
+
+
 def test_one_that_does_not_repeat_is_drawn_live_and_not_in_a_replay(run, launch, visit):
     served = run(f"task: {own('Dice')}")
     expect(visit(served.url, server_will_die=True).locator("#own")).to_be_visible()
     served.stop()
     page = visit(launch("replay", served.folder, "--dashboard", 0).url)
-    expect(page.locator("#own-problem")).to_contain_text("plays back what the environment returned")
+    expect(page.locator("#own-note")).to_contain_text("plays back what the environment returned")
 
 
 def test_a_replay_has_it_at_every_frame(run, launch, visit):
@@ -52,6 +64,6 @@ def test_a_replay_has_it_at_every_frame(run, launch, visit):
     )
     assert recorder.process.wait(120) == 0
     page = visit(launch("replay", recorder.folder, "--dashboard", 0).url)
-    for position, tick in ((18, 5), (20, 7), (2, 2), (13, 0)):
+    for position, tick, red in ((18, 17, 50), (20, 19, 70), (2, 2, 20), (13, 12, 0)):
         page.locator("#position").fill(str(position))
-        assert colour(page, position) == pytest.approx((10 * tick, 0, 200), abs=3)
+        assert colour(page, tick) == pytest.approx((red, 0, 200), abs=3)
