@@ -37,7 +37,8 @@ class _DirectSteps:
     )
 
     def __init__(self, engine: NativeEngine, choices: frozenset[int], shape: Any) -> None:
-        self.step, self.choices, self.shape = engine.env.step, choices, shape
+        self.step: Any = engine.env.step
+        self.choices, self.shape = choices, shape
         self.counted, self.tick, self.reward, self.is_over = 0, 0, 0.0, False
         self.actions: list[Any] | None = [] if engine.keeps_actions else None
         self.info: dict[str, Any] = {}

@@ -15,6 +15,26 @@ from sage_eval.replay.pictures import ReplayPictures
 pytestmark = pytest.mark.heavy
 
 
+def pixels_at(pictures, position):
+    picture = eventually(lambda: (p := pictures.picture(position)) and p.tick == position and p)
+    assert not picture.problem
+    return np.asarray(Image.open(io.BytesIO(picture.jpeg)), int)
+
+
+def test_mujoco_is_drawn_with_no_screen(tmp_path):
+    def fall(env):
+        env.reset()
+        while not env.step(np.ones(3, np.float32))[2]:
+            pass
+
+    over_zeromq(tmp_path, fall, task="env:Hopper-v5")
+    with closing(ReplayPictures(Replay(tmp_path))) as pictures:
+        list(pictures.lines())
+        first, later = (pixels_at(pictures, position) for position in (0, 15))
+    brown = [each[..., 0] > each[..., 2] + 50 for each in (first, later)]
+    assert min(each.sum() for each in brown) > 1000 and (brown[0] != brown[1]).sum() > 500
+
+
 def play(env, seed=None):
     """Yields at each frame of two episodes."""
     for episode in range(2):
@@ -37,10 +57,6 @@ def test_a_replay_draws_what_the_environment_drew(task, tmp_path, monkeypatch):
     with closing(ReplayPictures(Replay(tmp_path))) as pictures:
         list(pictures.lines())
         for position in (14, 17, 3):
-            picture = eventually(
-                lambda at=position: (p := pictures.picture(at)) and p.tick == at and p
-            )
-            assert not picture.problem
-            drawn = np.asarray(Image.open(io.BytesIO(picture.jpeg)), int)
+            drawn = pixels_at(pictures, position)
             errors = [np.square(drawn - frame).sum() for frame in frames]
             assert errors[position] == min(errors) < max(errors)

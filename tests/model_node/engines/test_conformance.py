@@ -192,6 +192,8 @@ def test_it_goes_back_to_a_snapshot_or_says_that_it_cannot(env, case, folder):
 
 
 def test_it_can_be_drawn(case):
+    if "Hopper" in case[0]:
+        pytest.skip("it needs OpenGL, which only the process that draws for the dashboard sets up")
     with closing(sage_sim.make(case[0], render_mode="rgb_array")) as env:
         env.reset(seed=0)
         picture = env.render()
