@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping
 from math import isfinite
+from numbers import Real
 from typing import Any
 
 import gymnasium
@@ -63,6 +64,7 @@ class NativeEnv(LocalEnv):
         is_plain = experiment.info is None and not experiment.clip_actions
         self._may_step_directly = is_plain and not self._queues_actions
         self._may_step_directly &= checked.agents[0].reward is None
+        self._assigned: dict[str, float] = {}
         self._choices: frozenset[int] = frozenset()
         self._shape: tuple[int, ...] | None = None
         if isinstance(space := self.action_space, gymnasium.spaces.Discrete):
@@ -73,7 +75,8 @@ class NativeEnv(LocalEnv):
 
     def _first_simulation(self, checked: CheckedSetup, render_mode: str | None) -> Simulation:
         simulation = armed_simulation(checked, checked.world_seed)
-        native_engine(simulation).render_mode = render_mode
+        for engine in _native_engines(simulation):
+            engine.render_mode = render_mode
         if "seed" not in checked.experiment.model_fields_set:
             simulation.world.seeded.add(checked.experiment.task.key)
         return simulation
@@ -94,9 +97,21 @@ class NativeEnv(LocalEnv):
     def __setattr__(self, name: str, value: Any) -> None:
         is_ours = name[0] == "_" or name in vars(self) or hasattr(type(self), name)
         if not is_ours and self._is_built and self._env.has_wrapper_attr(name):
-            self._env.set_wrapper_attr(name, value)
+            self._assign(name, value)
         else:
             object.__setattr__(self, name, value)
+
+    def _assign(self, attribute: str, value: Any) -> None:
+        """A parameter takes the value too, as what an intervention changes and goes back to."""
+        self._catch_up()
+        engine = native_engine(self._simulation)
+        for name in (name for name, own in engine.attributes.items() if own == attribute):
+            if isinstance(value, Real):
+                self._assigned[name] = float(value)
+                self._world.override(self._world.overrides | self._assigned)
+                engine.set_parameters({name: float(value)})
+                self._world.passed = ()
+        self._env.set_wrapper_attr(attribute, value)
 
     @property
     def render_mode(self) -> str | None:
@@ -119,32 +134,36 @@ class NativeEnv(LocalEnv):
         self._catch_up()
         return super().state
 
+    @state.setter
+    def state(self, value: Any) -> None:
+        self._assign("state", value)
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """`options` go to the environment, but for a `state` that names the task's variables."""
-        direct, state = self._direct, None
-        if direct and direct.tick > direct.counted:
-            # Nothing can look at that episode's last state any more.
-            ticks, reward = direct.tick - direct.counted, direct.reward
-            self._simulation.skip(
-                self._seat, ticks, reward if isfinite(reward) else 0.0, direct.is_over
-            )
-            direct.counted = direct.tick
-        self._stop_direct_steps()
+        self._drop_direct_steps()
+        state = None
         if options and self._names_variables(options.get("state")):
             state = given_state(options)
             options = {key: options[key] for key in options if key != "state"} or None
         if seed is not None:
             gymnasium.Env.reset(self, seed=seed)
             self._restart(int(seed))
-        engine = native_engine(self._simulation)
-        engine.reset_options = options
+            self._world.override(self._assigned)
+        # The schedule may switch tasks as the episode begins.
+        engines = _native_engines(self._simulation) if options else ()
+        for engine in engines:
+            engine.reset_options = options
         try:
             first = self._begin(state)
         except RunError as error:
             raise _as_raised(error) from _as_raised(error).__cause__
+        finally:
+            for engine in engines:
+                engine.reset_options = None
         if self._may_step_directly and not state and self._simulation.is_undisturbed:
+            engine = native_engine(self._simulation)
             vars(self)["_direct"] = _DirectSteps(engine, self._choices, self._shape)
         return first
 
@@ -163,7 +182,10 @@ class NativeEnv(LocalEnv):
         observation, reward, terminated, truncated, info = direct.last = direct.step(action)
         direct.action = action
         direct.tick = tick = direct.tick + 1
-        direct.reward += float(reward)
+        try:
+            direct.reward += float(reward)
+        except TypeError:  # An array of one number.
+            direct.reward += np.asarray(reward).item()
         if terminated or truncated:
             direct.is_over = True
         if not info:
@@ -195,7 +217,7 @@ class NativeEnv(LocalEnv):
         return self._env.render()
 
     def close(self) -> None:
-        self._stop_direct_steps()
+        self._drop_direct_steps()
         self._simulation.check_info()
         super().close()
 
@@ -226,6 +248,13 @@ class NativeEnv(LocalEnv):
             finally:
                 vars(self)["_direct"] = None
 
+    def _drop_direct_steps(self) -> None:
+        """Only count them, where nothing can look at the state after them any more."""
+        direct, vars(self)["_direct"] = self._direct, None
+        if direct and direct.tick > direct.counted:
+            reward = direct.reward if isfinite(direct.reward) else 0.0
+            self._simulation.skip(self._seat, direct.tick - direct.counted, reward, direct.is_over)
+
     def _catch_up(self) -> None:
         """The last of the direct steps goes through the world, and the others are only counted."""
         direct = self._direct
@@ -235,7 +264,9 @@ class NativeEnv(LocalEnv):
         engine = native_engine(simulation)
         engine.take_steps(direct.actions or [], direct.info, direct.last)
         simulation.skip(
-            seat, direct.tick - direct.counted - 1, direct.reward - float(direct.last[1])
+            seat,
+            direct.tick - direct.counted - 1,
+            direct.reward - np.asarray(direct.last[1]).item(),
         )
         direct.counted, direct.reward = direct.tick, 0.0
         direct.actions = None if direct.actions is None else []
@@ -248,6 +279,10 @@ class NativeEnv(LocalEnv):
         return isinstance(state, Mapping) and all(
             n in laws.groups or n in laws.index for n in state
         )
+
+
+def _native_engines(simulation: Simulation) -> list[NativeEngine]:
+    return [each.native for each in simulation.engines.by_task.values() if each.native]
 
 
 def _as_raised(error: RunError) -> BaseException:

@@ -15,7 +15,7 @@ from sage_core.user_code import check_parameter_names
 
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 # What is left of a state's name without these is the same going in and coming out.
-_DIRECTION = re.compile(r"(^|_)(in|out|input|output|next|new|prev)(?=_|$)|[0n]$")
+_DIRECTION = re.compile(r"(^|_)(in|out|input|output|next|new|prev)(?=_|$)")
 
 
 class OnnxPolicy(Policy):
@@ -92,16 +92,22 @@ class OnnxPolicy(Policy):
 
     def _paired_states(self, given: Any) -> dict[str, str]:
         """By name where that tells, else in order. The first output is never a state by order."""
+        waiting = [name for name in self._inputs if name not in self._keys]
+        free = [name for name in self._outputs if name != self._chosen]
+        first = next(iter(self._outputs))
+
+        def has_its_shape(name: str, output: str) -> bool:
+            shapes = _zeros(self._inputs[name]).shape, _zeros(self._outputs[output]).shape
+            return output != first and shapes[0] == shapes[1]
+
         states: dict[str, str] = {}
-        for name in (name for name in self._inputs if name not in self._keys):
-            free = [each for each in self._outputs if each not in (self._chosen, *states.values())]
-            alike = [each for each in free if _stem(each) == _stem(name)]
-            shape = _zeros(self._inputs[name]).shape
-            first = next(iter(self._outputs))
-            alike += [e for e in free if e != first and _zeros(self._outputs[e]).shape == shape]
-            if not alike or len(states) + 1 == len(self._outputs):
-                raise self._misfit(given)
-            states[name] = alike[0]
+        for is_pair in (_have_one_stem, _are_first_and_last, has_its_shape):
+            for name in (name for name in waiting if name not in states):
+                if output := next((each for each in free if is_pair(name, each)), None):
+                    states[name] = output
+                    free.remove(output)
+        if len(states) < len(waiting) or len(states) == len(self._outputs):
+            raise self._misfit(given)
         return states
 
     def _misfit(self, given: Any) -> Misfit:
@@ -119,8 +125,13 @@ def _fitted(declared: list[Any], shape: tuple[int, ...]) -> tuple[int, ...] | No
     return fitted if fits and len(fitted) == len(declared) else None
 
 
-def _stem(name: str) -> str:
-    return _DIRECTION.sub("", name.lower()).strip("_")
+def _have_one_stem(name: str, output: str) -> bool:
+    return len({_DIRECTION.sub("", each.lower()).strip("_") for each in (name, output)}) == 1
+
+
+def _are_first_and_last(name: str, output: str) -> bool:
+    """As PyTorch's h0 and hn are."""
+    return name.rstrip("_0") == output.removesuffix("n").rstrip("_")
 
 
 def _dtype(node: Any) -> str:

@@ -135,6 +135,10 @@ class NativeEngine(Engine):
     numbers: list[float]
     images: dict[str, Any]
     """These two are the variables that it wrote for that observation."""
+    attributes: Mapping[str, str]
+    """The environment's attribute behind each parameter."""
+    moved_parameters: set[str]
+    """Those whose attributes the environment has changed by itself."""
     never_given: set[str]
     sometimes_missing: set[str]
     """These two are of the variables for `info`. The second were held at a value that is not 0."""

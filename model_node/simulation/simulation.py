@@ -344,7 +344,10 @@ class Simulation:
     def _end_episode(self, ended: int, cut: str) -> None:
         world = scored = self.world
         if cut == "abandoned" and world.laws.corrected:
-            if not world.laws.can_end or world.laws.seated.key in self.checked.unrepeatable:
+            # A user's own instance, or one that may be a device, takes no step unasked.
+            is_users = world.engine is not None and "be one of many" in world.engine.cannot
+            is_recorded = world.laws.seated.key in self.checked.unrepeatable
+            if not world.laws.can_end or is_users or is_recorded:
                 cut = "restarted"
             elif self.journal is not None or self._scheduler.reads_returns:
                 scored = played_out(world, self._scheduler, self.now, self._resets_actuators)

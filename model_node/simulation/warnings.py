@@ -24,7 +24,7 @@ def task_warnings(checked: CheckedSetup) -> list[str]:
 
 
 def info_warnings(laws: Laws, engine: NativeEngine, sensed: set[str], is_scored: bool) -> list[str]:
-    """At a run's end: where a variable for the environment's `info` did not mean what it seems.
+    """At a run's end: where a variable for an `info` key or an attribute has misled.
 
     Unless the run `is_scored`, nobody sees its measures.
     """
@@ -35,6 +35,10 @@ def info_warnings(laws: Laws, engine: NativeEngine, sensed: set[str], is_scored:
     }
     unseen = sorted(engine.never_given & (read | sensed))
     found = [f"{name} was 0 throughout: the environment's info never had it" for name in unseen]
+    found += [
+        f"{name} was taken for a constant, but the environment changed it. Give it in info"
+        for name in sorted(engine.moved_parameters & (read | sensed))
+    ]
     for title, measure in laws.task.measures.items() if is_scored else ():
         rule = laws.variables[f"_measure_{title}"].rule
         held = sorted(engine.sometimes_missing.intersection(rule.reads() if rule else ()))

@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from functools import partial
+from math import isfinite
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ import gymnasium
 import numpy as np
 import yaml
 from gymnasium.envs.registration import load_env_creator
+from gymnasium.utils import EzPickle
 
 from model_node.engines import OWN_ENVIRONMENT
 from model_node.loading.dictionaries import as_file_data, task_in_hand, values_under
@@ -40,8 +42,11 @@ def with_objects_stored(study: Mapping[str, Any], folder: Path) -> Any:
 
 def _stored(value: Any, key: str, folder: Path) -> Any:
     """`key` is the one that it stands under, through any sweep, and a task's name."""
-    if isinstance(value, np.ndarray | np.generic | tuple | Path):
+    if isinstance(value, np.generic | Path):
         value = as_file_data(value)
+    if isinstance(value, np.ndarray | tuple) or (isinstance(value, float) and not isfinite(value)):
+        hint = "Write a list of finite numbers, or bind it to the function with functools.partial."
+        raise ConfigError(f"{repr(value)[:60]} would reach the trials as something else", hint=hint)
     if isinstance(value, dict | list):
         stored = {}
         for place, inner in value.items() if isinstance(value, dict) else enumerate(value):
@@ -56,10 +61,14 @@ def _stored(value: Any, key: str, folder: Path) -> Any:
     if key not in _HOLD_CODE:
         hint = "Only a task, a use and a policy can be objects."
         raise ConfigError(f"a {type(value).__name__} cannot go to another process", hint=hint)
-    name = getattr(value, "__name__", None) or type(getattr(value, "unwrapped", value)).__name__
+    named = value.func if isinstance(value, partial) else value
+    name = getattr(named, "__name__", None) or type(getattr(value, "unwrapped", value)).__name__
     if key == "policy" and hasattr(value, "predict") and hasattr(value, "save"):
         return _saved_model(value, folder)
     if isinstance(value, gymnasium.Env):
+        if isinstance(value.unwrapped, EzPickle):
+            cause = f"a copy of this {name} would lack any change made to it since it was built"
+            raise ConfigError(cause, hint="Give a function that makes it.")
         value = partial(_copy_of, value)
     if not callable(value):
         raise ConfigError(f"{key} must be a function or a class, not a {type(value).__name__}")
@@ -81,8 +90,7 @@ def _with_registration(name: str, folder: Path) -> str:
             return name
         creator: Any = load_env_creator(entry)
         spec = dataclasses.replace(spec, entry_point=creator)
-    make = partial(gymnasium.make, spec, disable_env_checker=True)
-    return OWN_ENVIRONMENT + store_object(make, spec.id, folder, _is_out_of_reach)
+    return OWN_ENVIRONMENT + store_object(spec, spec.id, folder, _is_out_of_reach)
 
 
 def _saved_model(model: Any, folder: Path) -> str:

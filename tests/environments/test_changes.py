@@ -148,6 +148,10 @@ def test_the_state_of_a_classic_environment_can_be_set():
             {"task": {"name": lambda **keys: bare(own("Arm"), **keys), "params": {"z": 1}}},
             'no parameter "z"',
         ),
+        (
+            {"task": {"name": lambda: bare("env:Taxi"), "params": {"max_episode_steps": 999}}},
+            "lower limit",
+        ),
         ({"task": own("Amr")}, 'Did you mean "Arm"'),
         ({"task": f"env:{OWN}"}, "name the class or the function too"),
         ({"task": "env:CartPol-v1"}, 'Did you mean "CartPole-v1"'),
@@ -228,6 +232,13 @@ def test_a_measure_of_info_that_is_mistyped_or_sparse_is_warned_of(tmp_path):
     measures = {"a": {"max": "info_cots"}, "b": {"sum": "info_cost"}, "c": {"max": "info_cost"}}
     found, (typo, sparse) = walk(tmp_path, 2, measures=measures)
     assert found["c"] == 1 and "info_cots was 0" in typo and "b counts info_cost again" in sparse
+
+
+def test_a_measure_of_an_attribute_that_only_skill_changes_is_warned_of(tmp_path):
+    assert (
+        "arrivals was taken for a constant"
+        in walk(tmp_path, 2, measures={"a": {"last": "arrivals"}})[1][0]
+    )
 
 
 def test_one_that_does_not_repeat_is_found_out_and_replays_without_its_code(tmp_path):

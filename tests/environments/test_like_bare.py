@@ -114,6 +114,58 @@ def test_an_episode_of_nan_does_not_spoil_the_next():
     assert np.isfinite(env.reset()[0]).all()
 
 
+def test_an_assigned_attribute_is_what_interventions_change_and_go_back_to():
+    mine = bare(own("Arm"))
+    env = sage_sim.wrap(mine)
+    env.gain = 5.0
+    env.reset(seed=0)
+    env.intervene({"set": {"gain": 0.1}, "until": {"tick": 1}})
+    gains = [(env.step(np.ones(2)), mine.gain, env.state["gain"])[1:] for _ in range(2)]
+    assert gains == [(0.1, 0.1), (5, 5)]
+    pole = sage_sim.make("env:CartPole-v1")
+    pole.reset()
+    pole.unwrapped.state = np.ones(4)
+    assert pole.step(0)[0][0] == pytest.approx(1.02)
+
+
+def test_an_instance_takes_no_step_unasked_and_is_restored_in_place():
+    mine = bare(own("Arm"))
+    env = sage_sim.wrap(mine, [{"when": "mean_return(2) > 100", "hide": "joints"}])
+    steps = []
+    env.reset(seed=0), env.step(np.ones(2))
+    saved = env.save()
+    env.step(np.ones(2)), env.restore(saved)
+    assert mine.count == 1 and env.step(np.ones(2)) and mine.count == 2
+    mine.step = steps.append
+    env.reset()
+    assert steps == []
+
+
+def test_after_a_switch_of_tasks_is_undone_the_first_environment_is_stepped():
+    other = {"name": own("Arm"), "params": {"steps": 2}}
+    switch = {"at": {"episode": 1}, "until": {"episode": 2}, "task": other}
+    env, lengths = sage_sim.make({"task": own("Arm"), "schedule": switch}, "rgb_array"), []
+    for _ in range(3):
+        assert env.reset(options={"joints": [3, 4]})[0]["joints"].tolist() == [3, 4]
+        lengths.append(1)
+        while not env.step(np.ones(2))[3]:
+            lengths[-1] += 1
+        assert env.render_mode == "rgb_array"
+    assert lengths == [12, 2, 12]
+
+
+@pytest.mark.parametrize("reward", [np.array([2.0]), -np.inf])
+def test_an_unusual_reward_is_passed_on(reward):
+    def make():
+        env = gymnasium.wrappers.TransformReward(bare(own("Walk")), lambda _: reward)
+        env.action_masks = np.ones(2, bool)
+        return env
+
+    with closing(sage_sim.wrap(make)) as env:
+        env.reset()
+        assert env.step(np.ones(1))[1] == reward and env.action_masks() is None
+
+
 def test_it_passes_gymnasiums_own_check():
     from gymnasium.utils.env_checker import check_env
 

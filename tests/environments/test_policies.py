@@ -17,6 +17,7 @@ from own_environments import bare, own
 from simulated import setup_of
 from support import episodes, run, sage, write
 
+from agent_sdk.policies.onnx_policy import OnnxPolicy
 from sage_core.errors import InputError
 from sage_eval.policy_check import check_policies
 from sage_eval.trial import run_trial
@@ -180,6 +181,28 @@ def test_onnx_scores_become_a_choice_and_a_state_is_carried(tmp_path):
         "env:Pendulum-v1", lambda seen: sum(past.append(-seen[2:] / 2) or past), past.clear
     )
     assert returns(tmp_path, "env:Pendulum-v1", policy="sum.onnx") == expected
+
+
+@pytest.mark.parametrize(
+    ("ins", "outs"), [("hidden cell", "cell_out hidden_out"), ("h0 c0", "cn hn")]
+)
+def test_onnx_states_are_paired_by_name(tmp_path, ins, outs):
+    def values(names):
+        return [helper.make_tensor_value_info(n, TensorProto.FLOAT, [1]) for n in names.split()]
+
+    (hidden, cell), (next_cell, next_hidden) = ins.split(), outs.split()
+    nodes = [
+        helper.make_node("Add", [hidden, "obs"], [next_hidden]),
+        helper.make_node("Identity", [cell], [next_cell]),
+        helper.make_node("Identity", [hidden], ["action"]),
+    ]
+    graph = helper.make_graph(nodes, "policy", values(f"obs {ins}"), values(f"action {outs}"))
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, tmp_path / "count.onnx")
+    policy = OnnxPolicy(tmp_path / "count.onnx", {})
+    policy.check(np.ones(1), gymnasium.spaces.Box(0, 9, (1,)))
+    policy.reset()
+    assert [policy.act(np.ones(1), None)[0] for _ in range(3)] == [0, 1, 2]
 
 
 def test_the_one_line_runs_over_zeromq_and_a_misfit_leaves_no_folder(tmp_path):

@@ -10,9 +10,11 @@ from own_environments import OWN, bare, own
 from study_support import read_csv
 from support import FIXTURES, ROOT, episodes, sage, write
 
+import sage_sim
 from sage_core.errors import InputError
 from sage_core.user_code import load_function
 from sage_eval.study import Results, load_study, run_study
+from sage_eval.study.objects import with_objects_stored
 
 STUDY = """
 task: env:worlds/mine.py:Walk
@@ -97,12 +99,30 @@ LOCK = threading.Lock()
             {"policy": lambda seen: [1, 2]},
             r"gives the shape \(2,\), and the task takes the shape \(1,\)",
         ),
+        (
+            {"use": "random", "params": {"x": np.ones(2)}},
+            "would reach the trials as something else",
+        ),
         ({"use": "random", "params": {"x": object()}}, "a object cannot go to another process"),
     ],
 )
 def test_what_cannot_run_is_refused_before_any_trial(tmp_path, agent, error):
     with pytest.raises(InputError, match=error):
         load_study({"task": own("Walk"), "agents": [agent], "stop": {"ticks": 9}}, objects=tmp_path)
+
+
+def test_an_id_of_this_process_keeps_its_keywords_and_attributes(tmp_path):
+    gymnasium.register("Brief-v0", type(bare(own("Arm"))))
+    task = {"name": "env:Brief-v0", "params": {"steps": 3, "gain": 2}}
+    env = sage_sim.make(with_objects_stored({"task": task}, tmp_path))
+    env.reset()
+    assert (env.unwrapped.steps, env.unwrapped.gain) == (3, 2)
+
+
+@pytest.mark.heavy
+def test_an_instance_whose_copy_would_be_a_new_one_is_refused(tmp_path):
+    with pytest.raises(InputError, match="would lack any change"):
+        with_objects_stored({"task": gymnasium.make("Hopper-v5")}, tmp_path)
 
 
 def test_a_stored_object_of_version_1_loads():

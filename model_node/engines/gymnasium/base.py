@@ -30,12 +30,12 @@ class EnvironmentEngine(Engine):
     _COPIED: ClassVar[tuple[str, ...]] = ("env", "_settings", "_returned")
 
     def __init__(self, attributes: Mapping[str, str], as_built: Mapping[str, float]) -> None:
-        self._attributes, self.parameters = attributes, as_built
+        self.attributes, self.parameters = attributes, as_built
         self._is_open = self._only_draws = False
 
     def _adopt(self, env: gymnasium.Env[Any, Any], can_be_copied: bool) -> None:
         self.env, self._is_open, self._logs_calls = env, True, not can_be_copied
-        attributes = self._attributes.items()
+        attributes = self.attributes.items()
         self._whole = {n for n, key in attributes if isinstance(getattr(env.unwrapped, key), int)}
         self._settings = dict(self.parameters)
         self._returned: tuple[float, ...] = ()
@@ -53,7 +53,7 @@ class EnvironmentEngine(Engine):
         for name, value in changed.items():
             if value != self._settings[name]:
                 typed = int(value) if name in self._whole and value % 1 == 0 else value
-                setattr(self.env.unwrapped, self._attributes[name], typed)
+                setattr(self.env.unwrapped, self.attributes[name], typed)
         is_new = any(value != self._settings[name] for name, value in changed.items())
         self._settings = self._settings | {**changed}
         if is_new and self.rules > 1 and isinstance(self.env.unwrapped, CartPoleEnv):
@@ -94,7 +94,9 @@ class EnvironmentEngine(Engine):
         if self._is_open:
             if self._logs_calls:
                 twin._start_another()
-            twin.restore(self.snapshot())
+                twin.restore(self.snapshot())
+            else:
+                vars(twin).update(self.snapshot())
         return twin
 
     def prepare_to_draw(self) -> None:

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from model_node.engines import OWN_ENVIRONMENT
 from model_node.engines.gymnasium.base import PICTURE_MODE, EnvironmentEngine
 from model_node.engines.gymnasium.native_probe import info_name, info_number
 from model_node.engines.gymnasium.native_task import GIVEN, Found
-from model_node.engines.gymnasium.sources import Instance, Source, named_source
+from model_node.engines.gymnasium.sources import Instance, Source, layers_of, named_source
 from model_node.engines.interface import UNSEEDED, Feature, NativeEngine
 from sage_core.errors import InputError, RunError, UserCodeError
 from sage_core.native_spaces import NativeSpaces
@@ -21,6 +22,7 @@ from sage_core.user_code import their_traceback
 from sage_core.variable_names import INFO_PREFIX, OUTCOMES
 
 _MOST_INFO_KEYS = 10_000
+_NUMBERS = (int, float, np.number)
 
 
 class OwnEnvironment(EnvironmentEngine, NativeEngine):
@@ -46,6 +48,7 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         self.writes += [*OUTCOMES, *self._info_names]
         self.keeps_actions = not found.can_be_copied
         self.never_given, self.sometimes_missing = set(), set()
+        self.moved_parameters = set()
         cannot: dict[Feature, str] = {}
         if not found.repeats:
             cannot["repeat"] = f"{self._name} does not repeat itself for a seed"
@@ -67,7 +70,8 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         if NativeSpaces.of(env.observation_space, env.action_space).data != self.spaces.data:
             raise RunError(f"the spaces of {self._name} are not what they were when it was tried")
         self._adopt(env, self._found.can_be_copied)
-        self._has_masks = env.has_wrapper_attr("action_masks")
+        masks = env.has_wrapper_attr("action_masks") and env.get_wrapper_attr("action_masks")
+        self._has_masks = callable(masks)
         self._form, self._ahead = self.spaces.usual_form, None
         self.observation, self.info, self.numbers, self.images = None, {}, [], {}
         self._held_info = dict.fromkeys(self._info_names, 0.0)
@@ -98,11 +102,21 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         self._hold(info)
         self._ahead = last
 
+    def restore(self, snapshot: Any) -> None:
+        """An instance stays the object that its user holds."""
+        if self._logs_calls or not isinstance(self._source, Instance):
+            return super().restore(snapshot)
+        pairs = list(zip(layers_of(snapshot["env"]), layers_of(self.env), strict=True))
+        memo: dict[int, Any] = {id(saved): own for saved, own in pairs}
+        for saved, own in pairs:
+            own.__dict__ = copy.deepcopy(vars(saved), memo)
+        return vars(self).update(copy.deepcopy(snapshot, memo))
+
     @contextmanager
     def aside(self) -> Iterator[None]:
         kept = {name: getattr(self, name) for name in self._COPIED}
         seen, chance = (set(self.never_given), set(self.sometimes_missing)), self._generators()
-        if not self._logs_calls and not isinstance(self._source, Instance):
+        if not self._logs_calls:
             self.env = copy.deepcopy(self.env)
         try:
             yield
@@ -166,11 +180,16 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
             self._returned = tuple(numbers)
         if self._info_names:
             self._hold(info)
+        now = vars(self.env.unwrapped)
+        for name, attribute in self.attributes.items():
+            value = now.get(attribute)
+            if not isinstance(value, _NUMBERS) or value != self._settings[name]:
+                self.moved_parameters.add(name)
         written: list[Any] = [
             own if part.shape else own[0] for part, own in senses.divided(numbers)
         ]
         written += images.values()
-        written += reward if type(reward) is float else info_number(reward), terminated, truncated
+        written += (np.asarray(each).item() for each in (reward, terminated, truncated))
         written += self._held_info.values()
         self._written = written
         return written

@@ -17,7 +17,7 @@ from model_node.engines.gymnasium.inspection import (
     observes_state,
     unchanged_attributes,
 )
-from model_node.engines.gymnasium.sources import Env, copy_or_none
+from model_node.engines.gymnasium.sources import Env, copy_or_none, layers_of
 from sage_core.errors import ConfigError
 from sage_core.native_spaces import NativeSpaces
 from sage_core.packing import pack
@@ -74,10 +74,7 @@ def behaviour_of(make: Callable[[], Env], describe: Callable[[Env], None]) -> Be
 
 def texts_in_code(env: Env) -> set[str]:
     """Those in the methods of the environment and its wrappers. `info` may have them as keys."""
-    layers: list[Any] = [env]
-    while isinstance(layers[-1], gymnasium.Wrapper):
-        layers.append(layers[-1].env)
-    kinds = {kind for layer in layers for kind in type(layer).__mro__}
+    kinds = {kind for layer in layers_of(env) for kind in type(layer).__mro__}
     own = (kind for kind in kinds if not kind.__module__.startswith(_NOT_THE_USERS))
     waiting = [getattr(each, "__code__", None) for kind in own for each in vars(kind).values()]
     texts: set[str] = set()

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import msgspec
+from gymnasium import ObservationWrapper
 from gymnasium.utils import EzPickle
 
 from model_node.engines import OWN_ENVIRONMENT
@@ -24,6 +24,7 @@ from model_node.engines.gymnasium.sources import (
     Instance,
     Source,
     given_source,
+    layers_of,
     named_source,
 )
 from sage_core.errors import ConfigError, under
@@ -145,7 +146,5 @@ class _TaskBuilder:
         seen.constants = {name: now[name] for name in seen.constants if name in now}
         seen.can_be_copied |= twin is None and not isinstance(bare, EzPickle)
         seen.own_state &= self.found.has_twin
-        while isinstance(env, gymnasium.Wrapper):
-            seen.own_state &= not isinstance(env, gymnasium.ObservationWrapper)
-            env = env.env
+        seen.own_state &= not any(isinstance(each, ObservationWrapper) for each in layers_of(env))
         return seen

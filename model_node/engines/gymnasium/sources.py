@@ -60,6 +60,9 @@ class Source:
             if render_mode not in env.metadata.get("render_modes", ()):
                 raise InputError(f'{self.name} has no render mode "{render_mode}"')
             env.unwrapped.render_mode = render_mode
+        if limit and env.spec and limit > (env.spec.max_episode_steps or limit):
+            cause = f"{self.name} sets a lower limit itself, of {env.spec.max_episode_steps} steps"
+            raise ConfigError(cause, ("params", TIME_LIMIT))
         return env if limit is None else gymnasium.wrappers.TimeLimit(env, limit)  # type: ignore[no-any-return]
 
     def for_next_engine(self) -> "Source | None":
@@ -98,6 +101,8 @@ def named_source(spec: str, folder: Path) -> Source:
         search_from(folder)
         where = str(folder / Path(where).expanduser()) if is_code_file(where) else where
         module = load_module(where)
+        if isinstance(stored := getattr(module, name, None), EnvSpec):
+            return _registered(stored)
         if name.isidentifier() and (hasattr(module, name) or name not in gymnasium.registry):
             return given_source(load_function(f"{where}:{name}"), name)
     return _registered(find_spec(name))
@@ -123,6 +128,11 @@ def check_is_environment(env: Any, name: str) -> None:
     elif any(kind.__module__.startswith("gym.") for kind in type(env).__mro__):
         hint = "For one of the old gym, see the package shimmy."
     raise ConfigError(f"{name} gives a {type(env).__name__}, which is no gymnasium.Env", hint=hint)
+
+
+def layers_of(env: Env) -> list[Env]:
+    """Each wrapper from the outside in, and last the environment itself."""
+    return [env, *layers_of(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
 
 
 def holds_nothing(env: Env) -> bool:
