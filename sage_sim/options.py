@@ -70,11 +70,11 @@ def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:
         located = locate_agent(use, Path())
     except ConfigError as problem:
         raise InputError(f"--agent: {problem}") from None
-    runs = located if ":" in use else use
+    keys = {"use": located if ":" in use else use, "command": None, "external": False}
     return tuple(
         agent
         if agent.teaches
-        else agent.started_by(use=runs, params=agent.params if agent.use == use else {})
+        else agent.started_by(**keys, params=agent.params if agent.use == use else {})
         for agent in agents
     )
 
@@ -99,4 +99,5 @@ def with_policy(agents: tuple[Agent, ...], policy: str, normalize: str | None) -
 
 def with_outside_learners(agents: tuple[Agent, ...]) -> tuple[Agent, ...]:
     """Every learner's seat left for an agent that someone else starts."""
-    return tuple(agent if agent.teaches else agent.started_by(external=True) for agent in agents)
+    keys: dict[str, Any] = {"use": None, "params": {}, "command": None, "external": True}
+    return tuple(agent if agent.teaches else agent.started_by(**keys) for agent in agents)

@@ -205,7 +205,7 @@ def test_names_stay_text_on_a_phone_and_a_dead_run_looks_dead(run, launch, visit
         expect(page.locator(place)).to_contain_text(MARKUP)
     inject(page, f'hide: ["{MARKUP}"]')
     expect(page.locator("#entry-verdict")).to_contain_text(MARKUP)
-    assert page.locator("img").count() == 1
+    assert page.locator("img:not(#own)").count() == 1
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
     os.kill(running.summary()["pids"]["controller"], signal.SIGKILL)
