@@ -29,12 +29,12 @@ class _DirectSteps:
     """The steps of an episode that the environment has taken, and the world has not been told of.
 
     They are those from `counted` to `tick`. An action goes this way only if it is among `choices`,
-    or is an array of this `shape`.
+    or is an array of this `shape`. `first` is the reset's result, if the world has not had that.
     """
 
     __slots__ = (
         *("step", "choices", "shape", "counted", "tick", "reward"),
-        *("action", "actions", "info", "last", "is_over"),
+        *("action", "actions", "info", "first", "last", "is_over"),
     )
 
     def __init__(self, engine: NativeEngine, choices: frozenset[int], shape: Any) -> None:
@@ -44,6 +44,7 @@ class _DirectSteps:
         self.actions: list[Any] | None = [] if engine.keeps_actions else None
         self.info: dict[str, Any] = {}
         self.action: Any = None
+        self.first: Any = None
         self.last: Any = None
 
 
@@ -142,7 +143,10 @@ class NativeEnv(LocalEnv):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """`options` go to the environment, but for a `state` that names the task's variables."""
+        direct = self._direct
         self._drop_direct_steps()
+        if direct and direct.is_over and direct.actions is None and seed is None and not options:
+            return self._reset_directly()
         state = None
         if options and self._names_variables(options.get("state")):
             state = given_state(options)
@@ -225,6 +229,14 @@ class NativeEnv(LocalEnv):
         self._stop_direct_steps()
         return vars(self)
 
+    def _reset_directly(self) -> tuple[Any, dict[str, Any]]:
+        """Short episodes would otherwise spend much of their time in the world's own reset."""
+        engine = native_engine(self._simulation)
+        direct = _DirectSteps(engine, self._choices, self._shape)
+        observation, info = direct.first = engine.env.reset(seed=None)
+        vars(self)["_direct"] = direct
+        return observation, {"tick": 0, "skipped": 0, **info}
+
     def _step_in_world(self, action: Any) -> Step:
         self._stop_direct_steps()
         is_over = not self._world.running and self._world.episode >= 0
@@ -251,17 +263,29 @@ class NativeEnv(LocalEnv):
     def _drop_direct_steps(self) -> None:
         """Only count them, where nothing can look at the state after them any more."""
         direct, vars(self)["_direct"] = self._direct, None
-        if direct and direct.tick > direct.counted:
-            reward = direct.reward if isfinite(direct.reward) else 0.0
-            self._simulation.skip(self._seat, direct.tick - direct.counted, reward, direct.is_over)
+        if direct is None:
+            return
+        ticks, reward = direct.tick - direct.counted, direct.reward
+        if direct.first is not None:
+            self._simulation.skip_episode(ticks, reward if isfinite(reward) else 0.0)
+        elif ticks:
+            self._simulation.skip(
+                self._seat, ticks, reward if isfinite(reward) else 0.0, direct.is_over
+            )
 
     def _catch_up(self) -> None:
         """The last of the direct steps goes through the world, and the others are only counted."""
         direct = self._direct
-        if direct is None or direct.tick == direct.counted:
+        if direct is None:
             return
         simulation, seat = self._simulation, self._seat
         engine = native_engine(simulation)
+        if direct.first is not None:
+            (observation, info), direct.first = direct.first, None
+            engine.take_steps([], {}, (observation, 0.0, False, False, info))
+            simulation.begin_episode()
+        if direct.tick == direct.counted:
+            return
         engine.take_steps(direct.actions or [], direct.info, direct.last)
         simulation.skip(
             seat,

@@ -153,7 +153,7 @@ class NativeEngine(Engine):
 
     @abstractmethod
     def take_steps(self, actions: list[Any], info: dict[str, Any], last: tuple[Any, ...]) -> None:
-        """`env` has been stepped directly. The next `step` only returns the `last` result.
+        """`env` has been called directly. The next `step` or `reset` only returns `last`.
 
         `info` has the newest value of each key. `actions` are needed only if it `keeps_actions`.
         """

@@ -236,6 +236,12 @@ class Simulation:
         if is_over:
             self._end_episode(lines.TERMINATED, "")
 
+    def skip_episode(self, ticks: int, score: float) -> None:
+        """As `skip`, for a whole episode that the world never began."""
+        self.ticks += ticks
+        self._scheduler.end_episode(score)
+        self.episodes_done += 1
+
     def abandon_episode(self) -> None:
         self._note(lines.Abandoned(self.ticks, self.time))
         self._end_episode(lines.TRUNCATED, "abandoned")

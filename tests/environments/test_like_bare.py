@@ -177,9 +177,17 @@ def test_the_state_is_right_after_steps_that_went_straight_to_the_environment():
     for env in (direct, slow):
         env.reset(seed=0)
         for _ in range(3):
+            while not any(env.step(np.ones(1, np.float32))[2:4]):
+                pass
+            env.reset()
+        for _ in range(3):
             env.step(np.ones(1, np.float32))
     assert direct.state == slow.state and direct.state["info_cost"] == 1
     assert direct.latest() == slow.latest() and direct.step(np.ones(1))[4]["tick"] == 4
+    direct.intervene({"when": "mean_return(3) == -15 and episode == 3", "hide": "obs"})
+    direct.intervene({"at": {"tick": 50}, "set": {"stride": 2}})
+    assert not direct.step(np.ones(1))[0].any() and direct.stride == 1
+    assert direct.step(np.ones(1)) and direct.stride == 2
 
 
 @pytest.mark.parametrize("action", [5, 0.5, "left", [0, 1], np.array([np.nan])])

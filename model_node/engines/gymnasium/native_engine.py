@@ -85,6 +85,9 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         return self._theirs(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
 
     def reset(self, seed: int, /, *values: Any) -> list[Any]:
+        if self._ahead is not None:
+            self._held_info = dict.fromkeys(self._info_names, 0.0)
+            return self.step()
         options, self.reset_options = self.reset_options, None
         own_seed = None if seed == UNSEEDED else seed
         chance = self._generators() if self._logs_calls and own_seed is None else None
