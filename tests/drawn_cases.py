@@ -101,7 +101,12 @@ def can_zero_a_divisor(schedule):
     drops = any(noise["kind"] == "dropout" and noise["channel"] == "action" for noise in noises)
     # A parameter that has been made a state is unlocked with a default of 0.
     redefined = any(unlocked & entry.get("define", {}).keys() for entry in schedule)
-    return bool(unlocked) and (drops or redefined)
+    moves = any("half_length" in entry.get("define", {}) for entry in schedule)
+    on_all = [
+        noise for noise in noises if noise["channel"] == "dynamics" and "variables" not in noise
+    ]
+    zeroed = moves and any(noise["kind"] == "dropout" for noise in on_all)
+    return zeroed or (bool(unlocked) and (drops or redefined))
 
 
 @cache
