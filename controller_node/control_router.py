@@ -54,10 +54,8 @@ class ControlRouter:
             self._senders[self._entries] = (peer, message.request)
             self._senders.pop(self._entries - _MOST_REQUESTS, None)
             self._model.send(replace(message, request=self._entries))
-        elif (
-            isinstance(message, control.Pace)
-            or isinstance(message, control.WantPictures)
-            and self._model.peer is not None
+        elif isinstance(message, control.Pace) or (
+            isinstance(message, control.WantPictures) and self._model.peer is not None
         ):
             self._model.send(message)
         elif isinstance(message, control.Stop):

@@ -36,7 +36,7 @@ class RunError(RuntimeError):
 
 
 class UserCodeError(RunError):
-    """The user's own environment raised the exception that is this one's cause."""
+    """The user's environment or policy raised the exception that is this one's cause."""
 
 
 class RunOver(Exception):

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sage_core.agent_messages import ImageSpec
-from sage_core.transport.ros2.names import topic_token
+from sage_core.transport.ros2.names import topic_tokens
 
 _PICTURES = {1: "mono8", 3: "rgb8", 4: "rgba8"}
 _DEPTHS = {"u": "U", "b": "U", "i": "S", "f": "F"}
@@ -32,7 +32,4 @@ def image_layout(image: ImageSpec) -> ImageLayout:
 
 def image_topics(names: list[str]) -> dict[str, str]:
     """By name, each image's topic beneath its agent's."""
-    tokens: list[str] = []
-    for name in names:
-        tokens.append(topic_token(name, tokens))
-    return {name: f"images/{token}" for name, token in zip(names, tokens, strict=True)}
+    return {name: f"images/{token}" for name, token in zip(names, topic_tokens(names), strict=True)}

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from sage_core.errors import ConfigError, InputError, suggestion
+from sage_core.errors import ConfigError, InputError, UserCodeError, suggestion
 from sage_core.stored_objects import OBJECT_SUFFIX, import_object
 from sage_core.user_files import import_file
 
@@ -82,6 +82,14 @@ def check_parameter_names(params: Mapping[str, Any], known: list[str], owner: st
         if key not in known:
             hint = suggestion(key, known, "Its parameters are")
             raise ConfigError(f'{owner} has no parameter "{key}"', ("params", key), "", hint, True)
+
+
+def call_user_code(owner: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """What it raises becomes the cause of a UserCodeError that names `owner`."""
+    try:
+        return function(*arguments, **keywords)
+    except Exception as error:
+        raise UserCodeError(f"{owner} raised an exception:\n{their_traceback(error)}") from error
 
 
 def their_traceback(error: BaseException) -> str:

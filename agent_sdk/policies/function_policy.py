@@ -7,8 +7,10 @@ from functools import partial
 from typing import Any
 
 from agent_sdk.policies.interface import Policy
-from sage_core.errors import ConfigError, UserCodeError, under
-from sage_core.user_code import check_keywords, load_function, their_traceback
+from sage_core.errors import ConfigError, under
+from sage_core.user_code import call_user_code, check_keywords, load_function
+
+_theirs = partial(call_user_code, "the policy")
 
 
 class FunctionPolicy(Policy):
@@ -23,7 +25,7 @@ class FunctionPolicy(Policy):
 
     def start(self) -> None:
         params = copy.deepcopy(self._params)
-        self._object = _theirs(partial(self._given, **params)) if self._is_class else self._given
+        self._object = _theirs(self._given, **params) if self._is_class else self._given
         if not callable(self._object):
             cause = f"{self._given.__name__} needs a __call__, from an observation to an action"
             raise ConfigError(cause, ("policy",))
@@ -35,10 +37,3 @@ class FunctionPolicy(Policy):
 
     def act(self, given: Any, masks: Any) -> Any:
         return _theirs(self._call, given)
-
-
-def _theirs(function: Any, *arguments: Any) -> Any:
-    try:
-        return function(*arguments)
-    except Exception as error:
-        raise UserCodeError(f"the policy raised an exception:\n{their_traceback(error)}") from error

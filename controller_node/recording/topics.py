@@ -9,7 +9,7 @@ from controller_node.recording.messages import JointStateEncoder, encode_image, 
 from sage_core import journal
 from sage_core.image_messages import ImageLayout, image_layout, image_topics
 from sage_core.setup import Setup
-from sage_core.transport.ros2.names import topic_token
+from sage_core.transport.ros2.names import topic_tokens
 
 RECORDING_VERSION = 2
 SETUP, STATE, INPUTS = "/sage/setup", "/sage/state", "/sage/inputs"
@@ -29,10 +29,7 @@ _TOPIC_OF: dict[type, str] = {
 
 def agent_topics(agents: Sequence[str], leaf: str) -> list[str]:
     """Each agent's "action" or "observation" topic, named as in a live ROS 2 run."""
-    tokens: list[str] = []
-    for agent in agents:
-        tokens.append(topic_token(agent, tokens))
-    return [f"/sage/agents/{token}/{leaf}" for token in tokens]
+    return [f"/sage/agents/{token}/{leaf}" for token in topic_tokens(agents)]
 
 
 def agent_image_topics(setup: Setup) -> dict[str, list[str]]:

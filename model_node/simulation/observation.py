@@ -14,7 +14,7 @@ from sage_core.seat_env import joined
 
 
 def observe(simulation: Simulation, seat: Seat) -> Any:
-    """It shares nothing with the world."""
+    """A copy, except that an untouched part of a user's environment's observation is its own."""
     if seat.slots.native:
         return _native_observation(native_engine(simulation), seat, with_images=True)
     if not seat.images:

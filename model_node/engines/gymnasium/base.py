@@ -50,13 +50,12 @@ class EnvironmentEngine(Engine):
         self.env.close()
 
     def set_parameters(self, changed: Mapping[str, float]) -> None:
-        for name, value in changed.items():
-            if value != self._settings[name]:
-                typed = int(value) if name in self._whole and value % 1 == 0 else value
-                setattr(self.env.unwrapped, self.attributes[name], typed)
-        is_new = any(value != self._settings[name] for name, value in changed.items())
+        new = {name: value for name, value in changed.items() if value != self._settings[name]}
+        for name, value in new.items():
+            typed = int(value) if name in self._whole and value % 1 == 0 else value
+            setattr(self.env.unwrapped, self.attributes[name], typed)
         self._settings = self._settings | {**changed}
-        if is_new and self.rules > 1 and isinstance(self.env.unwrapped, CartPoleEnv):
+        if new and self.rules > 1 and isinstance(self.env.unwrapped, CartPoleEnv):
             self._update_cartpole(self.env.unwrapped)
         if self._logs_calls:
             self._calls.append(("set_parameters", (changed,)))

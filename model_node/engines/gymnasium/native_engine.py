@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +16,15 @@ from model_node.engines.gymnasium.native_probe import info_name, info_number
 from model_node.engines.gymnasium.native_task import GIVEN, Found
 from model_node.engines.gymnasium.sources import Instance, Source, layers_of, named_source
 from model_node.engines.interface import UNSEEDED, Feature, NativeEngine
-from sage_core.errors import InputError, RunError, UserCodeError
+from sage_core.errors import InputError, RunError
 from sage_core.native_spaces import NativeSpaces
 from sage_core.setup import ResolvedTask
-from sage_core.user_code import their_traceback
+from sage_core.user_code import call_user_code
 from sage_core.variable_names import INFO_PREFIX, OUTCOMES
 
 _MOST_INFO_KEYS = 10_000
 _NUMBERS = (int, float, np.number)
+_theirs = partial(call_user_code, "the environment")
 
 
 class OwnEnvironment(EnvironmentEngine, NativeEngine):
@@ -82,7 +84,7 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         self._form = self.spaces.usual_form if form is None else form
 
     def action_masks(self) -> Any:
-        return self._theirs(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
+        return _theirs(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
 
     def reset(self, seed: int, /, *values: Any) -> list[Any]:
         if self._ahead is not None:
@@ -140,7 +142,7 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         self._begin_calls("_reset_from", seed, options, chance)
         self._held_info = dict.fromkeys(self._info_names, 0.0)
         given = {} if options is None else {"options": options}
-        observation, info = self._theirs(self.env.reset, seed=seed, **given)
+        observation, info = _theirs(self.env.reset, seed=seed, **given)
         return self._took(observation, 0.0, False, False, info)
 
     def _reset_from(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> None:
@@ -156,18 +158,11 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         numbers: list[float] = []
         for part, value in zip(self._actuators, values, strict=False):
             numbers += value if part.shape else (value,)
-        return self._took(*self._theirs(self.env.step, self.spaces.action.filled(form, numbers)))
+        return self._took(*_theirs(self.env.step, self.spaces.action.filled(form, numbers)))
 
     def _step_with(self, action: Any) -> None:
         self._calls.append(("_step_with", (action,)))
-        self._took(*self._theirs(self.env.step, copy.copy(action)))
-
-    def _theirs(self, method: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        try:
-            return method(*arguments, **keywords)
-        except Exception as error:
-            text = f"the environment raised an exception:\n{their_traceback(error)}"
-            raise UserCodeError(text) from error
+        self._took(*_theirs(self.env.step, copy.copy(action)))
 
     def _took(
         self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: dict[str, Any]

@@ -1,7 +1,7 @@
 """From addresses and agents' names to ROS names."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 from sage_core.errors import InputError
 
@@ -35,3 +35,11 @@ def topic_token(name: str, taken: Container[str] = ()) -> str:
         copy += 1
         token = f"{stem}_{copy}"
     return token
+
+
+def topic_tokens(names: Iterable[str]) -> list[str]:
+    """One for each name, and no two the same."""
+    tokens: list[str] = []
+    for name in names:
+        tokens.append(topic_token(name, tokens))
+    return tokens
