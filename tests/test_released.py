@@ -4,7 +4,6 @@ import csv
 import importlib
 import json
 import shutil
-import sys
 
 import numpy as np
 import pytest
@@ -17,9 +16,6 @@ from sage_eval.study import Results
 
 MARKS = {
     "gazebo": pytest.mark.gazebo,
-    "teacher": pytest.mark.skipif(
-        sys.version_info >= (3, 12), reason="it holds rewards that Python 3.11's sum() added up"
-    ),
     "gym-narrowed-action": pytest.mark.skipif(
         np.__version__.startswith("1."), reason="Gymnasium's pendulum rounds otherwise on numpy 1"
     ),

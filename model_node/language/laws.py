@@ -18,6 +18,8 @@ from sage_core.setup import RULES
 
 # As the least value of something that cannot be 0, such as a mass.
 ABOVE_ZERO = 1e-15
+# The first release's rules under Python 3.12 or later, whose `sum` compensates its rounding.
+COMPENSATED_RULES = 0
 
 
 def why_too_low(name: str, value: float, least: float) -> str | None:
@@ -139,8 +141,8 @@ class Laws:
 
     @property
     def add_up(self) -> Callable[[Iterable[float]], float]:
-        """`sum` rounds otherwise from Python 3.12 on, and a run must replay on any Python."""
-        return _add_in_order if self.corrected else sum
+        """Never the built-in `sum`, whose rounding depends on the version of Python."""
+        return math.fsum if self.seated.rules == COMPENSATED_RULES else _add_in_order
 
     @property
     def can_end(self) -> bool:

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 from msgspec import MsgspecError
@@ -18,6 +20,7 @@ from controller_node.recording.reader import Given, Recording
 from controller_node.run_folder import RECORDING, read_summary
 from model_node.engines.call_log import OutputsEnded, PlaybackEngine
 from model_node.engines.engine_set import EngineSet
+from model_node.language.laws import COMPENSATED_RULES
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.simulation import Simulation
 from model_node.world.world import World
@@ -25,6 +28,7 @@ from sage_core import journal
 from sage_core.errors import InputError, RunError
 from sage_core.packing import unpack
 from sage_core.schema.entry import Entry
+from sage_core.setup import Setup
 
 _DESCRIPTIVE = (topics.SETUP, topics.LAYOUT, topics.EVENTS, *topics.DRAWN_TOPICS)
 _MADE_BY_THE_WORLD = ("fired", "undone", "phase", "no effect", "diverged")
@@ -82,11 +86,27 @@ class Replay:
         self, verify: bool, adapt: Callable[[EngineSet], None]
     ) -> Generator[journal.Line, None, None]:
         """`adapt` is given the engines before they start."""
+        given = 0
+        with closing(self._simulate(self.setup, verify, adapt)) as lines:
+            for line in lines:
+                given += 1
+                yield line
+        if not (verify and self.setup.rules == 1 and (first := self.difference)):
+            return
+        # The first release's sums depended on the version of Python, which it did not record.
+        setup, self.difference = self.setup.model_copy(update={"rules": COMPENSATED_RULES}), None
+        with closing(self._simulate(setup, verify, adapt)) as lines:
+            yield from islice(lines, given, None)
+        self.difference = self.difference and max(first, self.difference, key=attrgetter("tick"))
+
+    def _simulate(
+        self, setup: Setup, verify: bool, adapt: Callable[[EngineSet], None]
+    ) -> Generator[journal.Line, None, None]:
         made: list[journal.Line] = []
         encoder = topics.Encoder(self.setup)
         # Each message, with those that it stands for if it is a frame's checksums.
         expected: deque[tuple[topics.Message, dict[str, bytes]]] = deque()
-        checked, seed = CheckedSetup(self.setup), self.setup.experiment.seed
+        checked, seed = CheckedSetup(setup), setup.experiment.seed
         engines, outputs = checked.new_engines(), self._outputs()
         for key in checked.unrepeatable:
             engines.by_task[key] = PlaybackEngine(engines.by_task[key], outputs)

@@ -1,5 +1,6 @@
 """The physical parameters that a model offers, as plain data that a task can store."""
 
+import math
 from collections.abc import Container
 from difflib import get_close_matches
 from typing import Any
@@ -74,7 +75,7 @@ class Parameters(Struct, frozen=True):
             return None
         first, strengths = min(masses), self.of_kind("strength").values()
         return Robot(
-            sum(self.as_built[name] for name in masses.values()),
+            math.fsum(self.as_built[name] for name in masses.values()),
             masses[first],
             self.of_kind("force")[first],
             {name.removesuffix("_strength"): name for name in strengths},

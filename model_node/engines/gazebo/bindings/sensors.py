@@ -72,7 +72,7 @@ class ContactSensor(Sensor):
         # Several sensors may share a topic.
         own = [each for each in message.contact if each.collision1.id in self._collisions]
         forces = [wrench.body_1_wrench.force for contact in own for wrench in contact.wrench]
-        total = math.hypot(*(sum(getattr(force, axis) for force in forces) for axis in "xyz"))
+        total = math.hypot(*(math.fsum(getattr(each, axis) for each in forces) for axis in "xyz"))
         self._touching, self._force = max(self._touching, float(bool(own))), max(self._force, total)
 
     def reading(self) -> dict[str, Any]:
