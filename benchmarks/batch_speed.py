@@ -60,7 +60,7 @@ def main(trials: int = 40, rounds: int = 3) -> None:
     bare = partial(seconds_of, "-c", BARE_LOOP, setup_of(ticks).to_json(), str(trials))
     one, two = (partial(batch_seconds, ticks, trials, workers) for workers in (1, 2))
     title = f"{trials} trials of one second"
-    compare(f"{title}, batch against a bare loop", one, bare, "s", at_most=1.1, rounds=rounds)
+    compare(f"{title}, batch against a bare loop", one, bare, "s", at_most=1.05, rounds=rounds)
     compare(f"{title}, one worker against two", one, two, "s", at_least=1.7, rounds=rounds)
 
 

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import mmap
+import operator
 import os
 import resource
 import signal
@@ -36,6 +37,7 @@ _COUNT_DESCENDANTS_EVERY = 1.0
 _LOG_KEPT = 4000
 _CAUSE_KEPT = 500
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
+_USUAL_MEMORY = psutil.virtual_memory().total // 2
 
 
 class TrialProcess:
@@ -54,7 +56,7 @@ class TrialProcess:
         if self._child == 0:
             batch.close()
             self._link.close()
-            alive = functools.partial(heartbeat.__setitem__, 0, 1)
+            alive = functools.partial(operator.setitem, heartbeat, 0, 1)
             _run_child(play, alive, their_end, output_end, recorder)
         recorder.start_in_worker()
         self._watchdog = _Watchdog(self._child, heartbeat, output)
@@ -113,9 +115,9 @@ def _run_child(
             Path("/proc/self/oom_score_adj").write_text("1000")
         start_recording, goes_on = functools.cache(recorder.start_in_trial), True
         while goes_on:
-            spec = msgspec.msgpack.decode(link.recv_bytes(), type=JobSpec)
             try:
-                start_recording()
+                start_recording()  # Before the job comes, while the worker sets up its side.
+                spec = msgspec.msgpack.decode(link.recv_bytes(), type=JobSpec)
                 outcome, goes_on = play(spec, alive)
             except BaseException as error:
                 ours = isinstance(error, InputError | RunError)
@@ -139,7 +141,6 @@ class _Watchdog:
         self._process = psutil.Process(child)
         self._descendants: list[psutil.Process] = []
         self._heartbeat, self._output = heartbeat, output
-        self._usual_memory = psutil.virtual_memory().total // 2
         self._looked = self._counted = time.monotonic()
         os.set_blocking(output, False)
 
@@ -147,7 +148,7 @@ class _Watchdog:
         self, limits: Limits, results: Connection, batch: Connection
     ) -> tuple[Outcome | None, bool]:
         """The child's answer, or an outcome for the limit that it passed, or None if it died."""
-        self._limits, self._most_memory = limits, limits.memory or self._usual_memory
+        self._limits, self._most_memory = limits, limits.memory or _USUAL_MEMORY
         self._silence, self._time = Countdown(limits.silence), Countdown(limits.time or math.inf)
         watched: list[Connection | int] = [results, batch, self._output]
         while True:

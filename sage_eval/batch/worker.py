@@ -22,8 +22,9 @@ _ATTEMPTS = 3
 _EXIT_SECONDS = 1.0
 # A group of its own keeps Ctrl-C for the batch; a session of its own would escape `nice` as well.
 # The working folder is taken off the path, where it could shadow our imports.
+# Imports make little garbage, so the collector is off until the worker has warmed up.
 _START = (
-    "import os, sys; os.setpgid(0, 0); del sys.path[0]; "
+    "import gc, os, sys; gc.disable(); os.setpgid(0, 0); del sys.path[0]; "
     "from sage_eval.batch.worker_main import main; main()"
 )
 # One thread a trial, since trials already fill the cores; and sets in the same order everywhere.

@@ -18,7 +18,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import closing, nullcontext, suppress
-from functools import partial
+from functools import lru_cache, partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -93,11 +93,16 @@ class _JobRunner:
 
 def _setup_of(spec: JobSpec, known: Setup | None = None) -> Setup:
     """`known` is that of another job of its group."""
-    setup = known or Setup.from_json(spec.setup).model_copy(update={"folder": spec.folder})
+    setup = known or _parsed_setup(spec.setup, spec.folder)
     if spec.experiment:
         experiment = Experiment.parse(json.loads(spec.experiment))
         setup = setup.model_copy(update={"experiment": experiment})
     return setup.changed(seed=spec.seed)
+
+
+@lru_cache(maxsize=1)
+def _parsed_setup(text: str, folder: str) -> Setup:
+    return Setup.from_json(text).model_copy(update={"folder": folder})
 
 
 def _play(
@@ -137,7 +142,8 @@ def _warm_up() -> None:
     """Pay here, once, for what a first trial imports and builds."""
     setup, _ = load("cartpole")
     run_trial(setup.changed(clock=Clock(mode="lockstep"), stop=Stop(episodes=1)))
-    gc.freeze()
+    gc.freeze()  # A collection in a child would copy every page that it visits.
+    gc.enable()
 
 
 def _preload(setup: Setup, spec: JobSpec) -> None:
