@@ -125,13 +125,11 @@ $(BIN)/python:
 	    "ros-jazzy-rclpy[fastrtps]" ros-jazzy-common-interfaces
 	touch $@
 
-# Nothing of NiceGUI is imported, and what it depends on would lift pydantic above its bound.
 .lowest/.test: pyproject.toml | .lowest/venv/bin/python
 	$(BOUNDS) > .lowest/bounds.txt
-	echo nicegui > .lowest/left-out.txt
 	.lowest/venv/bin/pip install -q uv
 	.lowest/venv/bin/uv pip install -q -p .lowest/venv -e ".[ros2,$(TEST_EXTRAS)]" \
-	    -c .lowest/bounds.txt -b .lowest/bounds.txt --excludes .lowest/left-out.txt
+	    -c .lowest/bounds.txt -b .lowest/bounds.txt
 	touch $@
 
 .newest/.test: pyproject.toml | .newest/venv/bin/python

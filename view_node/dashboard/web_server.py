@@ -1,11 +1,8 @@
 """A web server on a thread of its own, with the routes that every dashboard has."""
 
 import asyncio
-import gzip
-import importlib.util
 import threading
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from aiohttp import web
@@ -16,8 +13,6 @@ from view_node.dashboard.websocket import Session, serve_websocket
 
 _STATIC = Path(__file__).parent / "static"
 _CLOSING_SECONDS = 2.0
-# NiceGUI's module "nicegui-scene", which exports three.js and its camera controls.
-_THREE_FILE = "elements/scene/dist/index.js"
 
 
 class WebServer:
@@ -33,7 +28,6 @@ class WebServer:
         self._app = web.Application(middlewares=[self.access.admit])
         self._app.on_response_prepare.append(add_headers)
         self.page("/", home)
-        self.route("/static/three.js", _serve_three)
         self._app.router.add_static("/static", _STATIC)
 
     def route(self, path: str, handler: Handler) -> None:
@@ -83,20 +77,3 @@ class WebServer:
         while self._open_sockets and self._loop.time() < deadline:
             await asyncio.sleep(0.02)
         await runner.cleanup()
-
-
-@cache
-def _read_script(file: Path, compressed: bool) -> bytes:
-    return gzip.compress(file.read_bytes(), 5) if compressed else file.read_bytes()
-
-
-async def _serve_three(request: web.Request) -> web.StreamResponse:
-    # NiceGUI is slow to import, and only this script is needed.
-    spec = importlib.util.find_spec("nicegui")
-    file = Path(spec.origin).parent / _THREE_FILE if spec and spec.origin else None
-    if file is None or not file.is_file():
-        raise web.HTTPNotFound(text='This script comes with the package "nicegui".\n')
-    compressed = "gzip" in request.headers.get("Accept-Encoding", "")
-    headers = {"Vary": "Accept-Encoding"} | ({"Content-Encoding": "gzip"} if compressed else {})
-    body = _read_script(file, compressed)
-    return web.Response(body=body, content_type="text/javascript", headers=headers)

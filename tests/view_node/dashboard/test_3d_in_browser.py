@@ -80,11 +80,11 @@ def inject(page, entry):
     expect(page.locator("#entry-verdict")).to_contain_text("Armed")
 
 
-def drag(page, start, way):
+def drag(page, start, way, button="left"):
     box = page.locator("#view3d canvas").bounding_box()
     x, y = box["x"] + start[0], box["y"] + start[1]
     page.mouse.move(x, y)
-    page.mouse.down()
+    page.mouse.down(button=button)
     page.mouse.move(x + way[0], y + way[1], steps=2)
 
 
@@ -96,6 +96,32 @@ def test_the_robot_is_drawn_and_orbited_with_no_process_that_draws(page, served)
     eventually(lambda: pixels(page, 1)[:, 0].mean() < pixels(page, 2)[:, 0].mean() - 30)
     expect(page.locator("#own")).to_be_hidden()
     assert not psutil.Process(eventually(served.summary)["pids"]["model"]).children()
+
+
+def test_a_scroll_zooms_a_right_drag_pans_and_a_lost_context_is_drawn_again(page):
+    page.locator("#view3d canvas").hover()
+    before = pixels(page, 2)
+    page.mouse.wheel(0, 1400)
+    eventually(lambda: len(pixels(page, 2)) == pytest.approx(len(before) / 4, rel=0.2))
+    x, y = pixels(page, 2).mean(axis=0)
+    page.get_by_role("button", name="Follow").click()
+    drag(page, (20, 100), (50, 30), button="right")
+    page.mouse.up(button="right")
+
+    def has_moved():
+        sled = pixels(page, 2)
+        return len(sled) and sled.mean(axis=0) == pytest.approx((x + 50, y + 30), abs=4)
+
+    eventually(has_moved)
+    page.locator("#view3d canvas").evaluate("""async (canvas) => {
+        const next = (event) => new Promise((heard) => canvas.addEventListener(event, heard));
+        const context = canvas.getContext("webgl2").getExtension("WEBGL_lose_context");
+        context.loseContext();
+        await next("webglcontextlost");
+        setTimeout(() => context.restoreContext());
+        await next("webglcontextrestored");
+    }""")
+    eventually(has_moved)
 
 
 def test_a_slider_changes_the_physics_and_the_view_shows_it(page, tick):
@@ -160,9 +186,6 @@ def test_a_replay_has_it_or_says_what_the_browser_lacks(run, launch, visit, tmp_
     expect(page.locator("#view3d .hint")).not_to_contain_text("shove")
     expect(page.locator(".variable input")).to_have_count(0)
 
-    page.route("**/three.js", lambda route: route.fulfill(body="", content_type="text/javascript"))
-    page.reload()
-    expect(page.locator("#view3d .problem")).to_contain_text('pip install ".[mujoco]"')
     page.add_init_script("""
         const getContext = HTMLCanvasElement.prototype.getContext;
         HTMLCanvasElement.prototype.getContext = function (kind, ...rest) {

@@ -1,16 +1,8 @@
-// The 3-D view. three.js is loaded only once a task has shapes.
+// The 3-D view. Its other scripts are loaded only once a task has shapes.
 
 import { html } from "./dom.js";
 
-const NO_LIBRARY = 'The 3-D view needs three.js, which comes with an extra. From the sage-sim folder, run: pip install ".[mujoco]", or ".[gazebo]"';
 const NO_WEBGL = "The 3-D view needs WebGL 2, which this browser lacks or has turned off.";
-
-/** Whether the browser can give a WebGL context with these attributes. */
-function hasWebGL(attributes) {
-  const context = html("canvas").getContext("webgl2", attributes);
-  context?.getExtension("WEBGL_lose_context")?.loseContext();
-  return Boolean(context);
-}
 
 export class View3D {
   shapes = null;
@@ -41,12 +33,10 @@ export class View3D {
   }
 
   async #load() {
-    const explain = (text) => this.box.append(html("p", { class: "problem", role: "alert" }, text));
-    if (!hasWebGL()) return explain(NO_WEBGL);
-    const library = await import("./three.js").catch(() => null);
-    if (!library?.THREE) return explain(NO_LIBRARY);
+    const gl = html("canvas", { role: "img", "aria-label": "The world in 3-D" }).getContext("webgl2");
+    if (!gl) return this.box.append(html("p", { class: "problem", role: "alert" }, NO_WEBGL));
     const { Viewer } = await import("./view3d_viewer.js");
-    this.viewer = new Viewer(this.box);
+    this.viewer = new Viewer(this.box, gl);
     this.viewer.setShove(this.onShove);
     this.viewer.setShapes(this.shapes);
     if (this.frame) this.show(this.frame);

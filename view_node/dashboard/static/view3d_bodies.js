@@ -1,10 +1,8 @@
-// The rigid bodies of sage_core.shapes, as three.js objects.
+// The rigid bodies of sage_core.shapes, as solids to draw.
 
-import { THREE } from "./three.js";
-
-const { Color, Quaternion, Vector3 } = THREE;
-// Where a face turns further than this from its neighbours (as a cosine), the edge stays sharp.
-const CREASE = 0.85;
+import { BOX, CYLINDER, SPHERE, SQUARE, capsule, hitDistance, radiusOf, surface } from "./view3d_geometry.js";
+import { ORIGIN, UP, add, compose, distance, mix, mixPoses, rotate, scaled, toWorld } from "./view3d_math.js";
+import { solid } from "./view3d_renderer.js";
 
 const bytesOf = (base64) => {
   const text = atob(base64);
@@ -13,117 +11,88 @@ const bytesOf = (base64) => {
   return bytes.buffer;
 };
 
-function meshGeometry({ vertices, faces }) {
-  const shared = new THREE.BufferGeometry();
-  shared.setAttribute("position", new THREE.BufferAttribute(new Float32Array(bytesOf(vertices)), 3));
-  shared.setIndex(new THREE.BufferAttribute(new Uint32Array(bytesOf(faces)), 1));
-  shared.computeVertexNormals();
-  const geometry = shared.toNonIndexed();
-  const smooth = geometry.getAttribute("normal").clone();
-  geometry.computeVertexNormals();
-  const normals = geometry.getAttribute("normal");
-  const [own, mean] = [new Vector3(), new Vector3()];
-  for (let corner = 0; corner < normals.count; corner++) {
-    mean.fromBufferAttribute(smooth, corner);
-    if (own.fromBufferAttribute(normals, corner).dot(mean) > CREASE) normals.setXYZ(corner, ...mean);
-  }
-  return geometry;
-}
-
-/** three.js has the axis of a capsule or a cylinder along y. */
 const PRIMITIVES = {
-  plane: ([x, y]) => new THREE.PlaneGeometry(2 * (x || 100), 2 * (y || 100)),
-  box: ([x, y, z]) => new THREE.BoxGeometry(2 * x, 2 * y, 2 * z),
-  sphere: ([radius]) => new THREE.SphereGeometry(radius, 40, 24),
-  ellipsoid: (size) => new THREE.SphereGeometry(1, 40, 24).scale(...size),
-  capsule: ([radius, , half]) => new THREE.CapsuleGeometry(radius, 2 * half, 8, 28).rotateX(Math.PI / 2),
-  cylinder: ([radius, , half]) => new THREE.CylinderGeometry(radius, radius, 2 * half, 36).rotateX(Math.PI / 2),
+  plane: ([x, y]) => solid(SQUARE, { scale: [x || 100, y || 100, 1] }),
+  box: (scale) => solid(BOX, { scale }),
+  sphere: ([radius]) => solid(SPHERE, { scale: [radius, radius, radius] }),
+  ellipsoid: (scale) => solid(SPHERE, { scale }),
+  capsule: ([radius, , half]) => solid(capsule(radius, half)),
+  cylinder: ([radius, , half]) => solid(CYLINDER, { scale: [radius, radius, half] }),
 };
 
-export const rotation = ([w, x, y, z]) => new Quaternion(x, y, z, w);
+/** Light mixes about as the squares of sRGB values do. */
+const mixColours = (a, b, share) => mix(a.map((part) => part ** 2), b.map((part) => part ** 2), share).map(Math.sqrt);
 
 export class Bodies {
-  /** `node` holds a group for each body. Level planes that never move are left to the floor. */
+  heights = new Map();
+
+  /** There is a solid for each geom, and a pose for each body. */
   constructor(shapes) {
     this.shapes = shapes;
-    this.groups = shapes.bodies.map((body, index) => Object.assign(new THREE.Group(), { userData: { index } }));
-    this.node = new THREE.Group().add(...this.groups);
-    const meshes = shapes.meshes.map(meshGeometry);
-    for (const geom of shapes.geoms) {
-      const [red, green, blue, opacity] = geom.rgba;
-      const color = new Color().setRGB(red, green, blue, THREE.SRGBColorSpace);
-      const material = new THREE.MeshStandardMaterial({ color, opacity, transparent: opacity < 1, roughness: 0.42 });
-      const mesh = new THREE.Mesh(meshes[geom.mesh] ?? PRIMITIVES[geom.kind](geom.size), material);
-      mesh.position.set(...geom.position);
-      mesh.quaternion.copy(rotation(geom.quaternion));
-      mesh.castShadow = geom.kind !== "plane" && opacity > 0.5;
-      mesh.receiveShadow = true;
-      mesh.userData = { kind: geom.kind, color };
-      if (!this.moves(geom.body)) material.roughness = 0.9;
-      this.groups[geom.body].add(mesh);
-    }
+    this.poses = shapes.bodies.map(() => ORIGIN);
+    const meshes = shapes.meshes.map(({ vertices, faces }) => surface(new Float32Array(bytesOf(vertices)), new Uint32Array(bytesOf(faces))));
+    this.solids = shapes.geoms.map((geom) => ({
+      ...(geom.kind === "mesh" ? solid(meshes[geom.mesh]) : PRIMITIVES[geom.kind](geom.size)),
+      geom,
+      colour: geom.rgba.slice(0, 3),
+      opacity: geom.rgba[3],
+      gloss: this.moves(geom.body) ? 60 : 1,
+      castsShadow: geom.kind !== "plane" && geom.rgba[3] > 0.5,
+    }));
   }
 
   moves(body) {
     return this.shapes.bodies[body].root !== null;
   }
 
-  /** The groups of the robot or object that this body is part of. */
-  partsWith(body) {
+  /** The solids of the robot or object that this body is part of. */
+  solidsWith(body) {
     const { bodies } = this.shapes;
-    return this.groups.filter((_, index) => bodies[index].root === bodies[body].root);
+    return this.solids.filter(({ geom }) => bodies[geom.body].root === bodies[body].root);
   }
 
   massWith(body) {
-    return this.partsWith(body).reduce((sum, { userData }) => sum + this.shapes.bodies[userData.index].mass, 0);
+    const { bodies } = this.shapes;
+    return bodies.filter(({ root }) => root === bodies[body].root).reduce((sum, { mass }) => sum + mass, 0);
   }
 
   centre(body) {
-    return this.groups[body].localToWorld(new Vector3(...this.shapes.bodies[body].centre));
+    return toWorld(this.poses[body], this.shapes.bodies[body].centre);
   }
 
   /** The point of the body's surface that is over its centre of mass, along its own z axis. */
   top(body) {
-    const group = this.groups[body];
-    if (!group.userData.top) {
-      const down = new Vector3(0, 0, -1).applyQuaternion(group.quaternion);
-      const reach = new THREE.Box3().setFromObject(group).getSize(new Vector3()).length();
-      const [hit] = new THREE.Raycaster(this.centre(body).addScaledVector(down, -reach), down).intersectObject(group);
-      group.userData.top = group.worldToLocal(hit?.point ?? this.centre(body));
+    const [centre, up] = [this.centre(body), rotate(this.poses[body].quaternion, UP)];
+    if (!this.heights.has(body)) {
+      const own = this.solids.filter(({ geom }) => geom.body === body);
+      const reach = 2 * Math.max(0, ...own.map((solid) => distance(solid.position, centre) + radiusOf(solid)));
+      const ray = { origin: add(centre, up, reach), direction: scaled(up, -1) };
+      const depth = Math.min(...own.map((solid) => hitDistance(ray, solid)));
+      this.heights.set(body, depth < Infinity ? reach - depth : 0);
     }
-    return group.localToWorld(group.userData.top.clone());
-  }
-
-  /** The shapes that never move. */
-  get scenery() {
-    return this.groups.filter((_, index) => !this.moves(index)).flatMap(({ children }) => children);
+    return add(centre, up, this.heights.get(body));
   }
 
   /** Set out from where the bodies are now, towards these poses. */
   headFor(base64) {
     const numbers = new Float32Array(bytesOf(base64));
-    this.paths = this.groups.map(({ position, quaternion }, index) => {
-      const pose = numbers.subarray(7 * index, 7 * index + 7);
-      const from = { position: position.clone(), quaternion: quaternion.clone() };
-      const to = { position: new Vector3(...pose.subarray(0, 3)), quaternion: rotation(pose.subarray(3)) };
-      return { from, to: pose.every(Number.isFinite) ? to : from };
+    this.paths = this.poses.map((from, index) => {
+      const pose = [...numbers.subarray(7 * index, 7 * index + 7)];
+      return { from, to: pose.every(Number.isFinite) ? { position: pose.slice(0, 3), quaternion: pose.slice(3) } : from };
     });
   }
 
   /** Go this share of the way. */
   advance(share) {
-    this.paths.forEach(({ from, to }, index) => {
-      this.groups[index].position.lerpVectors(from.position, to.position, share);
-      this.groups[index].quaternion.slerpQuaternions(from.quaternion, to.quaternion, share);
-    });
-    this.node.updateMatrixWorld();
+    this.poses = this.paths.map(({ from, to }) => (share < 1 ? mixPoses(from, to, share) : to));
+    for (const solid of this.solids) Object.assign(solid, compose(this.poses[solid.geom.body], solid.geom));
   }
 
   /** Mix a colour into each body, by its share in the map. */
   tint(shares, colour) {
-    this.groups.forEach(({ children }, body) => {
-      if (!this.moves(body)) return;
-      for (const { material, userData } of children) material.color.lerpColors(userData.color, colour, shares.get(body) ?? 0);
-    });
+    for (const solid of this.solids) {
+      const { body, rgba } = solid.geom;
+      if (this.moves(body)) solid.colour = mixColours(rgba.slice(0, 3), colour, shares.get(body) ?? 0);
+    }
   }
 }

@@ -1,62 +1,32 @@
 // The rays of each lidar, as long as the world measured them, and a dot where the agent senses each.
 
-import { colour } from "./theme.js";
-import { THREE } from "./three.js";
-import { rotation } from "./view3d_bodies.js";
+import { capsule } from "./view3d_geometry.js";
+import { compose, direction, scaled } from "./view3d_math.js";
+import { rgb, solid } from "./view3d_renderer.js";
 
-const { Matrix4, Vector3 } = THREE;
+const DOT = capsule(1, 0, 8);
+const MANY_RAYS = 100;
 
-class Fan extends THREE.Group {
-  constructor(lidar, size) {
-    super();
-    this.reach = lidar.reach;
-    this.place = new Matrix4().compose(new Vector3(...lidar.position), rotation(lidar.quaternion), new Vector3(1, 1, 1));
-    this.matrixAutoUpdate = false;
-    this.directions = lidar.elevations.flatMap((up) =>
-      lidar.azimuths.map((round) => new Vector3(Math.cos(up) * Math.cos(round), Math.cos(up) * Math.sin(round), Math.sin(up))),
-    );
-    const count = this.directions.length;
-    const geometry = new THREE.BufferGeometry().setAttribute("position", new THREE.BufferAttribute(new Float32Array(6 * count), 3));
-    this.lines = new THREE.LineSegments(geometry, new THREE.LineBasicMaterial({ transparent: true, opacity: count > 100 ? 0.3 : 0.8 }));
-    const dot = new THREE.SphereGeometry(size / (count > 100 ? 20 : 9), 8, 6);
+/** A range that is null is not drawn. */
+function fan(lidar, bodyPose, size, { ranges, sensed }) {
+  const directions = lidar.elevations.flatMap((elevation) => lidar.azimuths.map((azimuth) => direction(azimuth, elevation)));
+  const positions = new Float32Array(6 * directions.length);
+  const copies = [];
+  directions.forEach((along, ray) => {
+    positions.set(scaled(along, ranges[ray] ?? 0), 6 * ray + 3);
+    if (sensed[ray] !== null && sensed[ray] !== lidar.reach) copies.push(scaled(along, sensed[ray]));
+  });
+  const isDense = directions.length > MANY_RAYS;
+  const shared = { ...compose(bodyPose, lidar), isLit: false };
+  return [
+    solid({ positions }, { ...shared, colour: rgb("blue"), opacity: isDense ? 0.3 : 0.8 }),
     // Noise may put a dot behind a wall.
-    this.dots = new THREE.InstancedMesh(dot, new THREE.MeshBasicMaterial({ depthTest: false, transparent: true }), count);
-    this.lines.frustumCulled = this.dots.frustumCulled = false;
-    this.add(this.lines, this.dots);
-  }
-
-  /** A range that is null is not drawn. */
-  show(body, { ranges, sensed }) {
-    this.matrix.multiplyMatrices(body.matrixWorld, this.place);
-    this.matrixWorldNeedsUpdate = true;
-    const ends = this.lines.geometry.getAttribute("position");
-    this.dots.count = 0;
-    this.directions.forEach((direction, ray) => {
-      ends.setXYZ(2 * ray + 1, ...direction.clone().multiplyScalar(ranges[ray] ?? 0));
-      if (sensed[ray] === null || sensed[ray] === this.reach) return;
-      this.dots.setMatrixAt(this.dots.count++, new Matrix4().setPosition(direction.clone().multiplyScalar(sensed[ray])));
-    });
-    ends.needsUpdate = this.dots.instanceMatrix.needsUpdate = true;
-    this.lines.material.color.set(colour("blue"));
-    this.dots.material.color.set(colour("orange"));
-  }
+    solid(DOT, { ...shared, copies, scale: Array(3).fill(size / (isDense ? 20 : 9)), colour: rgb("orange"), isOnTop: true }),
+  ];
 }
 
-export class Rays {
-  constructor(bodies, size) {
-    this.bodies = bodies;
-    this.fans = bodies.shapes.lidars.map((lidar) => new Fan(lidar, size));
-    this.node = new THREE.Group();
-    for (const fan of this.fans) this.node.add(fan);
-  }
-
-  /** Returns how many rays it has drawn. */
-  show(scans = []) {
-    const { groups, shapes } = this.bodies;
-    this.fans.forEach((fan, index) => {
-      fan.visible = index in scans;
-      if (fan.visible) fan.show(groups[shapes.lidars[index].body], scans[index]);
-    });
-    return scans.reduce((sum, { ranges }) => sum + ranges.filter((range) => range !== null).length, 0);
-  }
+export function scanSolids(scans, { shapes, poses }, size) {
+  return shapes.lidars.flatMap((lidar, index) => (index in scans ? fan(lidar, poses[lidar.body], size, scans[index]) : []));
 }
+
+export const countRays = (scans) => scans.flatMap(({ ranges }) => ranges).filter((range) => range !== null).length;

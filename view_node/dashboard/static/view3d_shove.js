@@ -1,9 +1,9 @@
 // A drag that starts on a body aims a shove, and letting go gives it.
 
-import { THREE } from "./three.js";
+import { hitDistance } from "./view3d_geometry.js";
 import { weightOf } from "./view3d_loads.js";
+import { UP, add, cross, distance, distanceToRay, length, scaled, unit } from "./view3d_math.js";
 
-const { Vector2, Vector3 } = THREE;
 // A shorter drag is a click, or a shove that was taken back.
 const LEAST_PIXELS = 8;
 const MOST_WEIGHTS = 3;
@@ -15,11 +15,11 @@ export class ShoveGesture {
   drag = null;
   onShove = null;
 
-  /** The viewer gives its canvas, camera, controls, bodies and size, and is told to `redraw`. */
+  /** The viewer gives its canvas, camera, bodies and size, and is told to `redraw`. */
   constructor(viewer) {
     this.viewer = viewer;
     const { canvas } = viewer;
-    // Captured on the way down, so that the camera's controls never hear of it.
+    // Captured on the way down, so that the camera never hears of it.
     canvas.parentElement.addEventListener("pointerdown", (event) => this.#begin(event), true);
     canvas.addEventListener("pointermove", (event) => (this.drag ? this.#aim(event) : this.#hover(event)));
     canvas.addEventListener("pointerup", () => this.#release());
@@ -33,16 +33,17 @@ export class ShoveGesture {
   }
 
   /** A limb is thin and moves, so a press near the followed body takes that. */
-  #bodyAt({ offsetX, offsetY }) {
-    const { canvas, camera, bodies, size, stage } = this.viewer;
+  #bodyAt(event) {
+    const { camera, bodies, size, stage } = this.viewer;
     if (!this.onShove || !stage) return null;
-    const caster = new THREE.Raycaster();
-    caster.setFromCamera(new Vector2((2 * offsetX) / canvas.clientWidth - 1, 1 - (2 * offsetY) / canvas.clientHeight), camera);
+    const ray = camera.rayThrough(event);
     const canMove = (body) => bodies.moves(body) && bodies.shapes.bodies[body].force;
-    const [hit] = caster.intersectObjects(bodies.groups.filter((_, body) => canMove(body)));
-    if (hit) return hit.object.parent.userData.index;
+    const solids = bodies.solids.filter(({ geom }) => canMove(geom.body));
+    const depths = solids.map((solid) => hitDistance(ray, solid));
+    const nearest = Math.min(...depths);
+    if (nearest < Infinity) return solids[depths.indexOf(nearest)].geom.body;
     const { follow } = bodies.shapes;
-    return canMove(follow) && caster.ray.distanceToPoint(bodies.centre(follow)) < size / 4 ? follow : null;
+    return canMove(follow) && distanceToRay(ray, bodies.centre(follow)) < size / 4 ? follow : null;
   }
 
   #hover(event) {
@@ -58,26 +59,23 @@ export class ShoveGesture {
     if (body === null) return;
     event.stopPropagation();
     canvas.setPointerCapture(event.pointerId);
-    this.drag = { body, from: new Vector2(event.clientX, event.clientY) };
+    this.drag = { body, from: [event.clientX, event.clientY] };
   }
 
   /** Level with the floor; with Shift, in the upright plane that faces the camera. */
   #aim({ clientX, clientY, shiftKey }) {
-    const { canvas, camera, bodies, size } = this.viewer;
+    const { camera, bodies, size } = this.viewer;
     const { body, from } = this.drag;
-    const pixels = new Vector2(clientX - from.x, from.y - clientY);
-    const sight = camera.getWorldDirection(new Vector3());
-    const right = new Vector3().setFromMatrixColumn(camera.matrixWorld, 0);
-    const up = new Vector3(0, 0, 1);
+    const pixels = [clientX - from[0], from[1] - clientY];
+    const { eye, axes: [right, , ahead] } = camera.view;
     // The floor is foreshortened, so a pixel up the screen is a longer way over it.
-    const away = up.clone().cross(right).divideScalar(Math.max(0.35, -sight.z));
-    const depth = camera.position.distanceTo(bodies.centre(body));
-    const metres = (2 * depth * Math.tan(THREE.MathUtils.degToRad(camera.getEffectiveFOV() / 2))) / canvas.clientHeight;
-    const way = right.multiplyScalar(pixels.x).addScaledVector(shiftKey ? up : away, pixels.y);
-    const force = way.multiplyScalar(metres / size).clampLength(0, MOST_WEIGHTS).multiplyScalar(weightOf(bodies, body));
-    const digits = Math.max(0, 2 - Math.floor(Math.log10(force.length())));
-    const rounded = () => force.toArray().map((part) => +part.toFixed(digits) || 0);
-    this.aimed = pixels.length() < LEAST_PIXELS ? null : { key: "aimed", body, force: rounded(), faded: 0 };
+    const away = scaled(cross(UP, right), 1 / Math.max(0.35, -ahead[2]));
+    const way = add(scaled(right, pixels[0]), shiftKey ? UP : away, pixels[1]);
+    const metres = length(way) * camera.metresPerPixel(distance(eye, bodies.centre(body)));
+    const newtons = Math.min(metres / size, MOST_WEIGHTS) * weightOf(bodies, body);
+    const digits = Math.max(0, 2 - Math.floor(Math.log10(newtons)));
+    const rounded = () => scaled(unit(way), newtons).map((part) => +part.toFixed(digits) || 0);
+    this.aimed = length(pixels) < LEAST_PIXELS ? null : { key: "aimed", body, force: rounded(), faded: 0 };
     this.viewer.redraw();
   }
 
