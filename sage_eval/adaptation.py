@@ -24,8 +24,16 @@ episodes long, or not significantly above the random agent's mean.
   change is a false alarm.
 
 A recovery must last 10 episodes, must be more than noise explains, and must not end in a last tenth
-that is significantly below 0.9. A trial that never recovers counts as an endless wait. One that is
-too noisy to tell is undecided. Recovery and the ratio are each given as a median, beside the number
+that is significantly below 0.9. The plateau may be one good or bad stretch, so a verdict must also
+hold against the usual level: that of all episodes from the first good window to the change. A good
+window has 0.9 of the top decile of windows. The test is Welch's, on five batch means a side.
+
+- Recovered: the episodes since are significantly above 0.8 of the usual level. If the learner had
+  collapsed before, by 30% or more, its two times are those to its first good window.
+- Not recovered: the phase's last half is significantly below 0.9 of the usual level, and no equally
+  long stretch of the phase has that much. It counts as an endless wait.
+
+Any other trial is undecided. Recovery and the ratio are each given as a median, beside the number
 that recovered. The median is "not within N" if more than half never recovered, and "undecided"
 unless more than half did.
 """
@@ -38,7 +46,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sage_core.journal import Event
-from sage_eval.statistics import mean_estimate, t_quantile
+from sage_eval.statistics import mean_estimate, t_quantile, unpaired_difference
 
 WINDOW = 10
 RECOVERED = 0.9
@@ -48,6 +56,12 @@ _STANDARD_ERRORS = 1.96
 # Runs of good and bad episodes are taken to raise the variance of a mean at most this many times.
 _MOST_INFLATION = 5
 _FEWEST_BLOCKS = 20
+# A learner's good level is this quantile of its windows' means.
+_GOOD_QUANTILE = 0.9
+# A collapse loses this share of the good level, and more than this many standard errors.
+_COLLAPSE, _COLLAPSE_ERRORS = 0.3, 6
+# So few batches are long, and so hold whole runs of good and bad episodes.
+_BATCHES = 5
 
 
 @dataclass(frozen=True)
@@ -107,13 +121,14 @@ def adaptation(
     gains, lengths = np.asarray(returns, dtype=float) - random_return, np.asarray(ticks)
     end = gains.size if end is None else min(end, gains.size)
     earlier = [episode for episode in others if episode <= change]
-    before = _plateau(gains[max(earlier, default=0) : change])
-    if not 0 < change < end or mean_estimate(before).side() <= 0:
+    before = slice(max(earlier, default=0), change)
+    plateau = _plateau(gains[before])
+    if not 0 < change < end or mean_estimate(plateau).side() <= 0:
         return None
-    levels = gains / before.mean()
+    levels = gains / plateau.mean()
     last = min([end + WINDOW, *(episode for episode in others if episode >= end)])
     phase, afterwards = levels[change:end], levels[end:last]
-    recovery = _recovery(phase, before)
+    recovery = _recovery(phase, plateau, _SinceLearning(levels[before]))
     first_learning = _first_learning(gains[: min(earlier, default=change)])
     if math.isfinite(recovery):
         recovery_ticks = float(lengths[change : change + int(recovery)].sum())
@@ -190,10 +205,14 @@ def _by_luck(variance: float) -> float:
     return variance * math.log(1 / _ERRORS) / (2 * _RESOLUTION)
 
 
+def _step_variance(levels: np.ndarray) -> float:
+    """The variance of a level, from the steps between neighbours, which a trend hardly changes."""
+    return float(np.mean(np.diff(levels) ** 2) / 2) if levels.size > 1 else 0.0
+
+
 def _noise(levels: np.ndarray) -> float:
     """The variance that an episode adds to a sum of levels, apart from their trend."""
-    variance = float(np.mean(np.diff(levels) ** 2) / 2) if levels.size > 1 else 0.0
-    blocks = levels.size // WINDOW
+    variance, blocks = _step_variance(levels), levels.size // WINDOW
     if blocks < _FEWEST_BLOCKS:
         return variance
     # A learner's good and bad episodes come in runs, which only sums of several show.
@@ -218,7 +237,64 @@ def _fell_short(levels: np.ndarray, plateau: np.ndarray) -> bool:
     return shortfall > _by_luck(variance) + episode * max(0.0, scale_error - _RESOLUTION)
 
 
-def _recovery(phase: np.ndarray, plateau: np.ndarray) -> float:
+def _window_means(levels: np.ndarray, size: int = WINDOW) -> np.ndarray:
+    size, totals = min(size, levels.size), np.r_[0, np.cumsum(levels)]
+    return np.asarray((totals[size:] - totals[:-size]) / size)
+
+
+def _batch_means(levels: np.ndarray) -> np.ndarray:
+    return np.array([each.mean() for each in np.array_split(levels, min(_BATCHES, levels.size))])
+
+
+class _SinceLearning:
+    """The `levels` before a change, from the episode `start` at which they were first good.
+
+    The plateau may be one good or bad stretch of these.
+    """
+
+    def __init__(self, before: np.ndarray) -> None:
+        self._good = max(1.0, float(np.quantile(_window_means(before), _GOOD_QUANTILE)))
+        self.start = self.first_good(before) or 0
+        self.levels = before[self.start :]
+
+    @property
+    def has_collapsed(self) -> bool:
+        depth = self._good - _window_means(self.levels).min()
+        error = math.sqrt(_step_variance(self.levels) / WINDOW)
+        return bool(depth > max(_COLLAPSE * self._good, _COLLAPSE_ERRORS * error))
+
+    def first_good(self, levels: np.ndarray) -> int | None:
+        is_good = _window_means(levels) >= RECOVERED * self._good
+        return int(is_good.argmax()) if is_good.any() else None
+
+    def is_matched_in(self, levels: np.ndarray) -> bool:
+        """Whether those have a stretch that is as long, and about as good."""
+        if levels.size < self.levels.size:
+            return False
+        return bool(_window_means(levels, self.levels.size).max() >= RECOVERED * self.levels.mean())
+
+    def side(self, levels: np.ndarray, share: float) -> int:
+        """1 if those are significantly above this share of its mean, -1 if below, or else 0."""
+        return unpaired_difference(_batch_means(levels), share * _batch_means(self.levels)).side()
+
+
+def _recovery(phase: np.ndarray, plateau: np.ndarray, usual: _SinceLearning) -> float:
+    wait = _recovery_to_plateau(phase, plateau)
+    is_lower = usual.side(phase[phase.size // 2 :], RECOVERED) < 0
+    if math.isinf(wait) and is_lower and not usual.is_matched_in(phase):
+        return math.inf
+    if usual.has_collapsed:
+        first = usual.first_good(phase)
+    elif math.isfinite(wait) and not usual.is_matched_in(phase[: int(wait)]):
+        first = int(wait)
+    else:
+        first = None
+    if first is None or usual.side(phase[first:], RECOVERED - _RESOLUTION) <= 0:
+        return math.nan
+    return float(first)
+
+
+def _recovery_to_plateau(phase: np.ndarray, plateau: np.ndarray) -> float:
     episode, shortfall, excess = _crossing(phase)
     variance, scale_error = _errors(phase, plateau)
     rest, ending = phase[episode:], _last_tenth(phase, WINDOW)
@@ -239,4 +315,6 @@ def _first_learning(gains: np.ndarray) -> float:
     if mean_estimate(plateau).side() <= 0:
         return math.nan
     levels = gains / plateau.mean()
+    if (usual := _SinceLearning(levels)).has_collapsed:
+        return float(usual.start)
     return float(_crossing(levels)[0]) if _fell_short(levels, plateau) else 0.0

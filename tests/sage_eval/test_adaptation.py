@@ -49,6 +49,16 @@ def test_a_good_stretch_that_does_not_last_is_no_recovery():
     assert measure((50, 1), (20, 0), (15, 1), (25, 0), (40, 1), change=50).recovery_episodes == 60
 
 
+def test_a_learner_that_keeps_collapsing_is_judged_against_its_usual_level():
+    ends_well, ends_badly = [(20, 0.2), (40, 1)] * 10, [(40, 1), (20, 0.2)] * 10
+    found = measure((30, 0), *ends_well[1:], (50, 0), *ends_badly, change=610)
+    assert (found.first_learning_episodes, found.recovery_episodes) == pytest.approx(
+        (30, 50), abs=1
+    )
+    assert math.isnan(measure(*ends_badly, (600, 0.4), change=600).recovery_episodes)
+    assert measure(*ends_well, (600, 0.4), change=600).recovery_episodes == math.inf
+
+
 def test_no_window_crosses_another_change():
     stretches = (10, 0), (10, 1), (5, 0.2), (5, 1), (5, 0.5), (5, 1), (20, -1)
     found = measure(*stretches, change=30, end=35, others=[20, 25, 40])

@@ -34,7 +34,7 @@ def test_an_agent_that_recovers_and_falls_again_has_not_stayed(rates, random):
     rates.rare("fallen again", np.isfinite(waits))
 
 
-@pytest.mark.parametrize(("before", "found"), [(10, 0.6), (150, 0.95)])
+@pytest.mark.parametrize(("before", "found"), [(10, 0.35), (150, 0.95)])
 def test_a_recovery_is_found_when_it_comes(rates, random, before, found):
     waits = recoveries(random, before, np.repeat([0.5, 1], [300, 550]))
     rates.at_least(f"recovery found, {before} before", np.isfinite(waits), found)
@@ -55,6 +55,46 @@ def test_the_drop_and_the_final_level(rates, random, seeds):
         rates.covers(f"{name}, {seeds} seeds", list(map(mean_estimate, studies)), truth)
 
 
-def test_the_limit_of_a_short_phase_that_the_manual_states(rates, random):
+def test_a_short_phase_with_runs_of_good_episodes_is_no_recovery(rates, random):
     waits = recoveries(random, 150, np.full(30, 0.7), memory=0.7)
-    rates.at_least("no false recovery in 30 episodes, memory 0.7", ~np.isfinite(waits), 0.82)
+    rates.rare("stuck at 0.7, 150+30, memory 0.7", np.isfinite(waits))
+
+
+def collapsing(good, bad):
+    """At 1 or at 0.2, for random times with these means."""
+
+    def draw(random, size):
+        times = random.geometric(np.tile([1 / good, 1 / bad], size // 10 + 20))
+        return np.repeat(np.resize([1, 0.2], times.size), times)[500 : 500 + size]
+
+    return draw
+
+
+LEARNERS = {
+    "steady": lambda random, size: random.normal(1, 0.3, size),
+    "oscillating": lambda random, size: (
+        1 + np.sin((np.arange(size) + random.uniform(0, 80)) / 13) / 2
+    ),
+    "short collapses": collapsing(20, 10),
+    "long collapses": collapsing(60, 30),
+}
+
+
+@pytest.mark.parametrize("learner", LEARNERS)
+@pytest.mark.parametrize(("before", "after"), [(150, 850), (2000, 4000)])
+def test_verdicts_on_learners_that_do_not_stay_at_one_level(rates, random, learner, before, after):
+    def waits(phase):
+        trend = np.r_[np.minimum(1, np.linspace(0, 10, before)), phase]
+        runs = [trend * LEARNERS[learner](random, trend.size) for _ in range(200)]
+        found = [adaptation(run + random.normal(0, 0.05, run.size), run, 0, before) for run in runs]
+        return np.array([each.recovery_episodes for each in found if each])
+
+    case, time = f"{learner}, {before}+{after}", np.linspace(0, 1, after)
+    back = waits(time > 0.1)
+    rates.rare(f"as good as before, and denied, {case}", np.isinf(back))
+    rates.rare(f"over twice the true time, {case}", np.isfinite(back) & (back > 0.2 * after))
+    rates.rare(f"slowly back, and denied, {case}", np.isinf(waits(np.minimum(1, time / 0.6))))
+    rates.rare(f"at 0.6, and recovered, {case}", np.isfinite(waits(0.6 * (time > 0.1))))
+    rates.at_least(f"at 0, and not recovered, {case}", np.isinf(waits(0 * time)), 0.95)
+    if before == 2000:
+        rates.at_least(f"as good as before, and recovered, {case}", np.isfinite(back), 0.55)

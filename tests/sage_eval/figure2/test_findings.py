@@ -94,14 +94,14 @@ def test_runs_that_never_recover_are_counted_and_not_left_out():
     assert "8 not recovered" in measure_table(findings).markdown()
 
 
-def test_runs_that_keep_collapsing_recover_only_in_their_mean():
+def test_runs_that_keep_collapsing_are_not_said_to_stay_down():
     # Each is perfect before the inversion, and has bad stretches at times of its own otherwise.
     episodes = np.arange(1200)
     runs = np.array([np.where((episodes // 20 + seed) % 2, 500.0, 100) for seed in range(SEEDS)])
     runs[:, 290:300], runs[:, 300:330] = 500, 10
     findings = judge({"e-double-dqn": inverted((300, 900), DDQ=runs)})[:3]
-    *by_run, on_mean = (each.estimate.value for each in findings)
-    assert not np.isfinite(by_run).any() and on_mean == 30
+    assert not any("not recovered" in each.note for each in findings)
+    assert findings[-1].estimate.value == 30
     assert list(verdicts_by_learner(findings).values()) == [{"DDQ": "undecided"}]
 
 
