@@ -10,6 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from sage_eval.figure2.ona_names import binning_of, encoding_of
 from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.figure2.verdicts import FEWEST_SEEDS
 from sage_eval.pages.drawing import COLOURS
@@ -45,7 +46,7 @@ def _plots(study: str, curves: StudyReturns) -> Iterator[Plot]:
             lines = {arm[1]: arm for arm in arms if arm[0] == agent}
             yield Plot(study, f"{agent}, {title}", lines)
     else:
-        for _, group in itertools.groupby(arms, key=lambda arm: arm[0].startswith("ONA")):
+        for _, group in itertools.groupby(arms, key=lambda arm: encoding_of(arm[0]) is None):
             yield Plot(study, title, {arm[0]: arm for arm in group})
 
 
@@ -68,10 +69,10 @@ def _draw_plot(axes: Axes, plot: Plot, curves: StudyReturns) -> None:
     colours = dict(FIXED_COLOURS)
     for label, arm in plot.lines.items():
         # The binnings of one encoding share its colour.
-        encoding = label.removesuffix("2 bins").removesuffix("3 bins")
+        encoding, bins = binning_of(label)
         if encoding not in colours:
             colours[encoding] = next(spare_colours)
-        colour, style = colours[encoding], ":" if label.endswith("3 bins") else "-"
+        colour, style = colours[encoding], ":" if bins == 3 else "-"
         centre, low, high = mean_band([running_mean(run, 10) for run in curves.returns[arm]])
         episodes = len(centre)
         axes.plot(centre, style, color=colour, label=label, linewidth=1.2)

@@ -8,6 +8,7 @@ import numpy as np
 
 from sage_eval.adaptation import WINDOW, Adaptation, adaptation
 from sage_eval.figure2.mean_curve import episodes_to_level, of_mean_curve
+from sage_eval.figure2.ona_names import binning_of, encoding_of
 from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.figure2.verdicts import Claim, Finding, Measure
 from sage_eval.statistics import (
@@ -110,28 +111,26 @@ def _ona(curves: StudyReturns) -> Iterator[Finding]:
         before, after = level[agent] - floor, returns[:, change:].mean(axis=1) - floor
         shares = zip(runs, after, before, strict=True)
         kept[agent] = np.array([late / early if run else 0.0 for run, late, early in shares])
-    encodings = [agent for agent in curves.learners if agent.startswith("ONA")]
+    encodings = {each: name for each in curves.learners if (name := encoding_of(each)) is not None}
     rivals = [agent for agent in curves.learners if agent not in encodings]
     for claim, measure, values, sign in (
         ("ONA learns fastest", "episodes to reach its own level, rival − ONA,", learning, -1),
         ("ONA outperforms the others", "return before the inversion, ONA − rival,", level, 1),
         ("ONA transfers best", "mean level after the inversion, ONA − rival,", kept, 1),
     ):
-        for agent in encodings:
+        for agent, encoding in encodings.items():
             lead = _weakest({rival: sign * (values[agent] - values[rival]) for rival in rivals})
-            encoding = agent.removeprefix("ONA").strip()
             yield Finding(Claim("f", claim), Measure(measure, low=0), "ONA", *lead, encoding)
 
 
 def _binning(curves: StudyReturns) -> Iterator[Finding]:
     claim = Claim("f", "ONA is sensitive to the binning")
     measure = Measure("% of score lost from 2 bins to 3", low=25)
-    for agent in curves.learners:
-        if agent.endswith("2 bins"):
-            encoding = agent.removesuffix("2 bins")
-            two, three = curves.score(agent, "clean"), curves.score(f"{encoding}3 bins", "clean")
-            loss = mean_estimate(100 * ratio_terms(two - three, two))
-            yield Finding(claim, measure, "ONA", loss, encoding=encoding.strip())
+    scores = {binning_of(agent): curves.score(agent, "clean") for agent in curves.learners}
+    for (encoding, bins), two in scores.items():
+        if bins == 2:
+            loss = mean_estimate(100 * ratio_terms(two - scores[encoding, 3], two))
+            yield Finding(claim, measure, "ONA", loss, encoding=encoding)
 
 
 JUDGES: dict[str, Callable[[StudyReturns], Iterator[Finding]]] = {
@@ -184,7 +183,7 @@ def _median(values: Sequence[float], seeds: int) -> tuple[Estimate, str]:
     waits = np.array(values)
     counts = {
         "not recovered": np.isinf(waits).sum(),
-        "too noisy": np.isnan(waits).sum(),
+        "undecided": np.isnan(waits).sum(),
         "undefined": seeds - waits.size,
     }
     note = ", ".join(f"{count} {what}" for what, count in counts.items() if count)

@@ -1,7 +1,7 @@
 """Learning times as the paper shows them: read from the mean curve of all seeds.
 
-A run that swings between good and bad stretches never stays at its level, so by its own curve it
-never recovers. The mean of such runs does.
+A run that swings between good and bad stretches may be too noisy to judge by its own curve. The
+mean of such runs is not.
 """
 
 import math
