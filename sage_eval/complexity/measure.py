@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
+from xml.parsers.expat import ExpatError
 
 from model_node.engines.interface import Definition
 from model_node.loading.experiments import Sources, resolve
@@ -29,8 +30,9 @@ _COMPRESSION = [{"id": lzma.FILTER_LZMA2, "preset": 6}]
 
 @dataclass(frozen=True)
 class Complexity:
-    """`length` is that of the compressed description, in bytes, unless the task states its own.
+    """A task's complexity, with its parts.
 
+    `length` is that of the compressed description, in bytes, unless the task states its own.
     `counted` says what the description holds, and `left_out` which of the rules it lacks. `company`
     is the factor of a task with several roles.
     """
@@ -121,7 +123,7 @@ def _engine_parts(
     if definition.models:
         try:
             parts["model"] = "\n".join(sorted(map(model_text, definition.models))).encode()
-        except ValueError as error:
+        except ExpatError as error:
             left_out = f"all of its model, which is not strict XML ({error})"
     if definition.program:
         parts["program"] = definition.program

@@ -1,6 +1,8 @@
 """An MJCF, URDF or SDF model as text, without its names, comments, layout, paths and looks."""
 
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+from sage_core.xml_tree import parse_xml
 
 _LOOKS = {"visual", "light", "texture", "material", "rgba", "gui", "scene", "skin"}
 _PATHS = {"file", "filename", "uri", "meshdir", "texturedir", "assetdir"}
@@ -9,11 +11,8 @@ _NAMING = ("name", "class", "model")
 
 
 def model_text(xml: bytes) -> str:
-    """Raises ValueError if it is not XML."""
-    try:
-        root = ElementTree.fromstring(xml)
-    except ElementTree.ParseError as error:
-        raise ValueError(str(error)) from None
+    """Raises ExpatError if it is not XML."""
+    root = parse_xml(xml)
     names = {each.attrib[key] for each in root.iter() for key in _NAMING if key in each.attrib}
     numbers: dict[str, int] = {}
 
@@ -22,11 +21,11 @@ def model_text(xml: bytes) -> str:
             return f"v{numbers.setdefault(text.strip(), len(numbers))}"
         return " ".join(map(_word, text.split()))
 
-    def written(element: ElementTree.Element) -> str:
+    def written(element: Element) -> str:
         if element.tag in _LOOKS or element.tag in _PATHS:
             return ""
         keys = sorted(element.attrib.keys() - _LOOKS - _PATHS)
-        parts = [f"{key}={value(element.attrib[key])}" for key in keys]
+        parts = [f"{k}={value(element.attrib[k])}" for k in keys if not k.startswith("xmlns")]
         parts += [value(element.text or ""), *map(written, element)]
         return f"{element.tag}({','.join(filter(None, parts))})"
 

@@ -129,6 +129,12 @@ def test_a_model_counts_without_its_form():
     assert of("quadruped").counted == "laws, model"
 
 
+def test_a_model_counts_alike_whether_or_not_it_declares_its_prefixes():
+    undeclared = b'\n<?xml version="1.0"?><sdf><sensor gz:type="lidar"/></sdf>'
+    declared = b'<sdf xmlns:gz="urn:gz"><sensor gz:type="lidar"/></sdf>'
+    assert model_text(undeclared) == model_text(declared) == "sdf(sensor(gz:type=lidar))"
+
+
 @pytest.mark.parametrize(("reward", "side"), [("a", 0), ("a - 0.2 * b", 1), ("a + 0.2 * b", -1)])
 def test_company_matters_only_where_it_changes_what_is_earned(reward, side):
     other = reward.translate(str.maketrans("ab", "ba"))

@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, TreeBuilder, tostring
+from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.parsers import expat
 
 from model_node.engines.gazebo.sensor_kinds import PLUGIN_FILES
 from sage_core.errors import ConfigError, in_words, suggestion, under
+from sage_core.xml_tree import parse_xml
 
 _DEFAULT_STEP = "0.001"
 _ONE_AXIS = ("revolute", "prismatic", "continuous")
@@ -28,7 +29,7 @@ class SdfWorld:
     def __init__(self, text: str, file: str | None) -> None:
         self._file, self._key = file or "the SDF", "world" if file else "sdf"
         try:
-            self._root = _parsed(text)
+            self._root = parse_xml(text)
         except expat.ExpatError as error:
             line = error.lineno + _blank_lines(text)
             raise self._problem(f":{line}: {expat.ErrorString(error.code)}") from None
@@ -99,7 +100,7 @@ class SdfWorld:
                 file = f"gz-sim-{PLUGIN_FILES[system]}-system"
                 SubElement(world, "plugin", filename=file, name=f"gz::sim::systems::{system}")
         if echoes:
-            world.append(_parsed(_ECHO))
+            world.append(parse_xml(_ECHO))
         for sensor, factor in noise.items():
             for element, spread in _spreads(world, sensor):
                 element.text = repr(factor * spread)
@@ -125,7 +126,7 @@ def contact_settings(
     holders = list(world.elements("link"))
     for file in files:
         with suppress(OSError, UnicodeError, expat.ExpatError):
-            root = _parsed(Path(file).read_text(encoding="utf-8-sig"))
+            root = parse_xml(Path(file).read_text(encoding="utf-8-sig"))
             holders += [*root.iter("link"), *root.iter("gazebo")]  # The second is URDF's.
     sensors = [
         each
@@ -138,15 +139,6 @@ def contact_settings(
         return [(found.text or "").strip() for each in sensors for found in each.findall(path)]
 
     return set(texts("contact/collision")), texts("contact/topic")
-
-
-def _parsed(text: str) -> Element:
-    # Without namespaces, because SDF files use prefixes such as gz: that they never declare.
-    parser, builder = expat.ParserCreate(), TreeBuilder()
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler = builder.data
-    parser.Parse(text.lstrip(), True)
-    return builder.close()
 
 
 def _named(holder: Element, tag: str, name: str) -> list[Element]:
