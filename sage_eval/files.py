@@ -35,6 +35,25 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink()
 
 
+def check_new_file(path: Path) -> None:
+    """Raise an InputError unless the file can be made, and would replace nothing."""
+    if os.path.lexists(path):
+        raise InputError(f"{path}: it exists, and is never overwritten")
+    if not os.path.isdir(path.parent):
+        raise InputError(f"{path}: there is no folder {path.parent}")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"{path}: cannot write in the folder {path.parent}")
+
+
+@contextmanager
+def creating(path: Path) -> Iterator[Path]:
+    """As `replacing`, for a file that must be new, both before the block and after it."""
+    check_new_file(path)
+    with replacing(path) as draft:
+        yield draft
+        check_new_file(path)
+
+
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)

@@ -6,24 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from sage_core.csv_cells import cell
-from sage_core.errors import InputError
 from sage_core.journal import Frame, Layout, Line
+from sage_eval.files import creating
 from sage_eval.replay.replay import Replay
 
 
 def export_csv(replay: Replay, path: Path) -> None:
     """One row a tick. A variable's cells are empty while it does not exist."""
-    columns: dict[str, None] = {}
-    for row in _rows(replay.lines()):
-        if not columns.keys() >= row.keys():
-            columns |= dict.fromkeys(row)
-    try:
-        with path.open("x", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(map(cell, columns))
-            writer.writerows(map(row.get, columns) for row in _rows(replay.lines()))
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+    with creating(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        columns: dict[str, None] = {}
+        for row in _rows(replay.lines()):
+            if not columns.keys() >= row.keys():
+                columns |= dict.fromkeys(row)
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(map(cell, columns))
+        writer.writerows(map(row.get, columns) for row in _rows(replay.lines()))
 
 
 def _rows(lines: Iterable[Line]) -> Iterator[dict[str, Any]]:

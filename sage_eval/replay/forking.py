@@ -29,8 +29,8 @@ class Fork(NamedTuple):
 
 def fork(replay: Replay, tick: int, agents: Sequence[Agent], schedule: Setup | None) -> Fork:
     """The entries of `schedule` replace whatever had not fired by `tick`."""
-    for reason in CheckedSetup(replay.setup).unrepeatable.values():
-        raise InputError(f"cannot fork: {reason}, so it cannot be brought back to tick {tick}")
+    if reasons := list(CheckedSetup(replay.setup).unrepeatable.values()):
+        raise InputError(f"cannot fork: {reasons[0]}, so it cannot be brought back to tick {tick}")
     planned: dict[int, Entry] = {}
     fired: set[int | None] = set()
     for line in replay.lines(verify=True):

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from sage_core.csv_cells import cell
 from sage_core.errors import InputError, in_words
+from sage_eval.files import check_new_file, creating
 from sage_eval.pages.drawing import COLOURS, plain_text, saved, wrapped
 from sage_eval.replay.vector_map import VectorMap
 
@@ -21,20 +22,14 @@ _PERCENTILES = (1, 99)
 def check_map_file(path: Path) -> None:
     if path.suffix.lower() not in _KINDS:
         raise InputError(f"{path}: a map's file ends in {in_words(_KINDS, joiner='or')}")
-    if path.exists():
-        raise InputError(f"{path}: it exists already, and is never overwritten")
-    if not path.parent.is_dir():
-        raise InputError(f"{path}: there is no folder {path.parent}")
+    check_new_file(path)
 
 
 def write_map(made: VectorMap, path: Path, colour: str | None) -> None:
     kind, name = path.suffix.lower()[1:], made.colour_name(colour)
     content = _table(made) if kind == "csv" else saved(_figure(made, name), kind)
-    try:
-        with path.open("xb") as file:
-            file.write(content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+    with creating(path) as draft:
+        draft.write_bytes(content)
 
 
 def _table(made: VectorMap) -> bytes:
@@ -47,7 +42,7 @@ def _table(made: VectorMap) -> bytes:
         "(run tick)": [point.run_tick for point in made.points],
         "(intervention)": [*map(cell, made.interventions)],
     }
-    for name in made.numbers():
+    for name in made.numbers:
         columns.setdefault(name, [point.numbers.get(name) for point in made.points])
     text = io.StringIO()
     rows = zip(*columns.values(), strict=True)
@@ -59,7 +54,7 @@ def _figure(made: VectorMap, colour: str) -> Figure:
     """The same points twice. They are drawn in random order, so that no period covers another."""
     order = np.random.default_rng(0).permutation(len(made.points))
     x, y = made.places[order].T
-    values = np.array(made.numbers()[colour])[order]
+    values = np.array(made.numbers[colour])[order]
     finite = values[np.isfinite(values)]
     low, high = np.percentile(finite, _PERCENTILES) if finite.size else (0, 1)
     names, groups = made.groups()

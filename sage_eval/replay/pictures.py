@@ -65,7 +65,9 @@ class ReplayPictures:
             each.close()
 
     def _watch(self, engines: EngineSet) -> None:
-        for task, engine in engines.by_task.items() if self._checked.drawn_tasks else ():
+        if not self._checked.drawn_tasks:
+            return
+        for task, engine in engines.by_task.items():
 
             def note(method: str, arguments: Any, _: Any, own: Any = (task, engine)) -> None:
                 self._newest = own

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ class VectorMap:
     interventions: list[str]
     caption: str
 
+    @cached_property
     def numbers(self) -> dict[str, list[float]]:
         """What a point can be coloured by, the default first. It is NaN where a point lacks it."""
         reported = dict.fromkeys(name for point in self.points for name in point.numbers)
@@ -38,7 +40,7 @@ class VectorMap:
         return columns | {EPISODE: [float(each.episode) for each in self.points]}
 
     def colour_name(self, wanted: str | None) -> str:
-        names = list(self.numbers())
+        names = list(self.numbers)
         if wanted is None:
             return names[0]
         for name in (wanted, f"({wanted})"):
@@ -99,7 +101,7 @@ def map_for_page(samples: VectorSamples, sample: Sample) -> dict[str, Any]:
         "caption": made.caption,
         "places": made.places.tolist(),
         "moments": [(each.position, each.episode, each.run_tick) for each in made.points],
-        "numbers": list(made.numbers().items()),
+        "numbers": list(made.numbers.items()),
         "interventions": names,
         "groups": groups,
     }

@@ -1,6 +1,5 @@
 """Encode frames as MP4, GIF or WebP, one at a time."""
 
-import os
 import shutil
 import tempfile
 from abc import ABC, abstractmethod
@@ -13,7 +12,7 @@ from typing import IO, Any
 from PIL import Image
 
 from sage_core.errors import InputError, RunError, require
-from sage_eval.files import replacing
+from sage_eval.files import check_new_file, creating
 
 _USUAL_SIZES = {".mp4": (960, 540), ".gif": (640, 360), ".webp": (640, 360)}
 _SMALLEST, _LARGEST = (160, 120), (3840, 2160)
@@ -31,7 +30,7 @@ def check_video_file(path: Path, size: tuple[int, int] | None, fps: float | None
     kind = path.suffix.lower()
     if kind not in _USUAL_SIZES:
         raise InputError(f"{path}: a video's name must end in .mp4, .gif or .webp")
-    _check_is_new(path)
+    check_new_file(path)
     width, height = size or _USUAL_SIZES[kind]
     if not (_SMALLEST[0] <= width <= _LARGEST[0] and _SMALLEST[1] <= height <= _LARGEST[1]):
         sizes = "{}x{} to {}x{}".format(*_SMALLEST, *_LARGEST)
@@ -57,11 +56,6 @@ def new_video_file(
         cause = f"a WebP of this size can have {most:,.0f} pictures, not {pictures:,.0f}"
         raise InputError(f"{path}: {cause}. Choose a part of the run, or write an MP4.")
     return _WebpFile(path, size, fps)
-
-
-def _check_is_new(path: Path) -> None:
-    if os.path.lexists(path):
-        raise InputError(f"{path}: it exists, and is never overwritten")
 
 
 class VideoFile(ABC):
@@ -106,10 +100,8 @@ class VideoFile(ABC):
 
     def _publish(self, finished: IO[bytes]) -> None:
         finished.seek(0)
-        with replacing(self._path) as draft:
-            with draft.open("wb") as file:
-                shutil.copyfileobj(finished, file)
-            _check_is_new(self._path)
+        with creating(self._path) as draft, draft.open("wb") as file:
+            shutil.copyfileobj(finished, file)
 
     def _nameless_file(self) -> IO[bytes]:
         """Beside the video, since the usual temporary folder may be in memory."""

@@ -23,6 +23,7 @@ from model_node.simulation.simulation import Simulation
 from sage_core.journal import Abandoned, Frame
 from sage_core.setup import read_entry
 from sage_eval.replay import Replay
+from sage_eval.replay.export import export_csv
 from sage_eval.replay.forking import fork
 
 LOCKSTEP = """
@@ -174,6 +175,19 @@ def test_a_recording_exports_and_plays(recorded, tmp_path):
     assert rows[0]["wind"] == "" and float(rows[-1]["wind"]) != 0
     assert float(rows[-1]["'=the agent senses x"]) == 0 != float(rows[-1]["x"])
     assert episodes(recorded)[0]["agent"] == "'=the agent"
+
+
+def test_an_export_that_is_interrupted_leaves_no_file(recorded, tmp_path):
+    class Interrupted(Replay):
+        def lines(self):
+            for line in super().lines():
+                if self.ticks > 20 and any(tmp_path.iterdir()):
+                    raise KeyboardInterrupt
+                yield line
+
+    with pytest.raises(KeyboardInterrupt):
+        export_csv(Interrupted(recorded), tmp_path / "t.csv")
+    assert not any(tmp_path.iterdir())
 
 
 def frames(folder):

@@ -211,7 +211,7 @@ def test_a_file_that_appears_meanwhile_is_kept(slider, tmp_path):
         ("--video mine.mp4", "mine.mp4: it exists"),
         ("--video a.avi", "must end in .mp4, .gif or .webp"),
         ("--video a.webp --size 3840x2160", "can have 30 pictures, not 80"),
-        ("--video nowhere/a.mp4", "cannot write it: No such file"),
+        ("--video nowhere/a.mp4", "there is no folder nowhere"),
         (
             "--video a.mp4 --episodes 1-99999999999",
             "no episode 2. The recording has episodes 0 to 1",
