@@ -10,6 +10,7 @@ from model_node.simulation.simulation import Simulation
 from sage_core.errors import under
 from sage_core.setup import Setup
 from sage_eval.node_check import check_nodes
+from sage_eval.temporary_imports import temporary_imports
 
 
 def check_policies(setup: Setup) -> list[str]:
@@ -20,8 +21,6 @@ def check_policies(setup: Setup) -> list[str]:
     check_nodes(setup)
     if not any(agent.policy for agent in setup.experiment.agents):
         return []
-    from sage_eval.temporary_imports import temporary_imports  # It brings in all of the batch code.
-
     checked, notices = CheckedSetup(setup), list[str]()
     engines = checked.new_engines().without_plant()
     with closing(Simulation(checked, setup.experiment.seed, [], engines=engines)) as simulation:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from sage_core.errors import ConfigError
-from sage_eval.batch.access_log import is_users_code
+from sage_eval.code_origin import is_users_code
 
 
 @contextmanager

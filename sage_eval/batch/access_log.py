@@ -4,26 +4,16 @@ import json
 import os
 import re
 import stat
-import sysconfig
 import tempfile
 from contextlib import suppress
 from importlib.util import source_from_cache
 from os import stat as status_of
-from pathlib import Path
 from typing import NamedTuple
 
-from sage_core.installed import data_folder
-from sage_eval.batch.code_files import OWN_PACKAGES
 from sage_eval.batch.digests import file_version, package_digests
 from sage_eval.batch.inputs import state_of
+from sage_eval.code_origin import is_own_file, is_system_file
 
-_ROOT = Path(__file__).parents[2]
-_OWN = (*(f"{_ROOT / name}/" for name in OWN_PACKAGES), f"{data_folder('tasks')}/")
-_SYSTEM = (
-    *("/proc/", "/sys/", "/dev/", "/etc/ld.so"),
-    *(f"{usr}/lib{bits}/" for usr in ("", "/usr") for bits in ("", "32", "64")),
-    *(f"{sysconfig.get_path(name)}/" for name in ("stdlib", "platstdlib")),
-)
 _NOT_PATHS = ("variable", "unseen", "unseeded", "package")
 _IN_SITE = re.compile(r"(.*?/(?:site|dist)-packages)(?:/([^/]*)|$)")
 _METADATA = (".dist-info", ".egg-info", ".pth", "_finder.py")
@@ -114,18 +104,9 @@ class AccessLog:
         return site.startswith("/usr/lib/")
 
     def _is_ignored(self, path: str) -> bool:
-        if f"{path}/".startswith(_OWN):
+        if is_own_file(path):
             return True
         return is_system_file(path) and "-packages/" not in path and not path.startswith(self._kept)
-
-
-def is_system_file(path: str) -> bool:
-    return f"{path}/".startswith(_SYSTEM)
-
-
-def is_users_code(file: str) -> bool:
-    """Whether a source file is neither Python's, sage-sim's nor an installed package's."""
-    return not (file.startswith(("<", *_OWN)) or is_system_file(file) or "-packages/" in file)
 
 
 def version_state(path: str) -> str | None:

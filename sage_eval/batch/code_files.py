@@ -23,8 +23,8 @@ from sage_core.setup import Setup
 from sage_core.stored_objects import OBJECT_SUFFIX, StoredObject
 from sage_core.user_code import is_code_file
 from sage_eval.batch.digests import file_digest
+from sage_eval.code_origin import OWN_PACKAGES
 
-OWN_PACKAGES = ("agent_sdk", "controller_node", "model_node", "sage_core", "sage_eval", "sage_sim")
 _OWN_AGENTS = ("agent_sdk.agents.", "agent_sdk.task_agents.")
 SCRIPTS = (".py", ".sh", ".js", ".mjs", ".jl", ".r", ".rb", ".lua", ".jar")
 
@@ -230,8 +230,10 @@ def _digest(path: Path) -> str:
 def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list | tuple):
-        for inner in value.values() if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _texts(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for inner in value:
             yield from _texts(inner)
 
 

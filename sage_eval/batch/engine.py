@@ -112,7 +112,7 @@ class Batch:
             except queue.Empty:
                 if left == 0:
                     return None
-                _ = self.slots
+                _ = self.slots  # It raises RunError if the pool has failed.
         return self._ready.popleft() if self._ready else None
 
     def run(

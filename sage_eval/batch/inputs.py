@@ -162,7 +162,8 @@ def _names_state(names: Iterable[str]) -> str:
 def _package_state(name: str) -> str:
     """`name` is a whole path for a package of another Python's."""
     site, top = os.path.split(name)
-    for folder in [site] if site else site_folders():
+    folders = [site] if site else site_folders()
+    for folder in folders:
         if digest := package_digests(folder).get(top):
             return digest
     return MISSING

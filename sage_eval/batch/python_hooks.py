@@ -14,8 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from sage_eval.batch.access_log import AccessLog, is_users_code
+from sage_eval.batch.access_log import AccessLog
 from sage_eval.batch.inputs import state_of
+from sage_eval.code_origin import is_users_code
 
 _MAPPING_MODULES = ("os", "collections.abc", "_collections_abc")
 _LOOKUPS = ("get", "__contains__", "setdefault", "pop")
@@ -89,7 +90,8 @@ class _FailedImports:
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         stem = name.rpartition(".")[2]
-        for folder in sys.path if path is None else path:
+        folders = sys.path if path is None else path
+        for folder in folders:
             if is_users_code(place := os.path.abspath(os.path.join(folder, stem))):
                 self._log.note("stat", f"{place}.py")
                 self._log.note("stat", f"{place}/__init__.py")

@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-_OUR_PACKAGES = ("agent_sdk", "model_node", "sage_core", "sage_eval", "sage_sim")
+from sage_eval.code_origin import OWN_PACKAGES
+
 _NOT_RULES = re.compile(r"_?render.*|draw|close")
 
 
@@ -85,7 +86,7 @@ def _is_own(module: ModuleType, home: ModuleType) -> bool:
     package = module.__name__.partition(".")[0]
     if package == "gymnasium":
         return module.__name__.startswith("gymnasium.envs.")
-    if package in _OUR_PACKAGES or package in sys.stdlib_module_names:
+    if package in OWN_PACKAGES or package in sys.stdlib_module_names:
         return False
     if package == home.__name__.partition(".")[0]:
         return True

@@ -66,6 +66,11 @@ class Manifest(Struct, frozen=True, kw_only=True, dict=True):
         """The names of those that any arm has."""
         return measure_names(arm.parsed_setup for arm in self.arms)
 
+    def added_floors(self) -> dict[str, RandomTrials]:
+        """Those of the conditions in which the random agent is no arm."""
+        arms = {arm.family for arm in self.arms}
+        return {name: floor for name, floor in self.floors.items() if floor.family not in arms}
+
     def write(self, folder: Path) -> None:
         write_json(folder / MANIFEST_FILE, self)
 

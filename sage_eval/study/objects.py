@@ -28,7 +28,7 @@ from model_node.engines import OWN_ENVIRONMENT
 from model_node.loading.dictionaries import as_file_data, task_in_hand, values_under
 from sage_core.errors import ConfigError, under
 from sage_core.stored_objects import store_object
-from sage_eval.batch.access_log import is_users_code
+from sage_eval.code_origin import is_users_code
 from sage_eval.files import write_whole, writing
 
 _HOLD_CODE = ("task", "use", "policy")
@@ -47,7 +47,7 @@ def with_objects_stored(study: Mapping[str, Any], folder: Path) -> Any:
     return data
 
 
-def _stored(value: Any, key: str, folder: Path) -> Any:
+def _stored(value: Any, key: str, folder: Path, is_sweep: bool = False) -> Any:
     """`key` is the one that it stands under, through any sweep, and a task's name."""
     if isinstance(value, np.generic | Path):
         value = as_file_data(value)
@@ -55,11 +55,13 @@ def _stored(value: Any, key: str, folder: Path) -> Any:
         hint = "Write a list of finite numbers, or bind it to the function with functools.partial."
         raise ConfigError(f"{repr(value)[:60]} would reach the trials as something else", hint=hint)
     if isinstance(value, dict | list):
-        stored = {}
-        for place, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            inherits = place in ("sweep", "name") or isinstance(place, int) or key == "params"
+        members = value.items() if isinstance(value, dict) else enumerate(value)
+        stored, all_inherit = {}, is_sweep or key == "params"
+        for place, inner in members:
+            inherits = all_inherit or place in ("sweep", "name") or isinstance(place, int)
+            inner_key = key if inherits else str(place)
             with under(place):
-                stored[place] = _stored(inner, key if inherits else str(place), folder)
+                stored[place] = _stored(inner, inner_key, folder, is_sweep=place == "sweep")
         return stored if isinstance(value, dict) else list(stored.values())
     if isinstance(value, str) and key == "task":
         return _with_registration(value, folder)

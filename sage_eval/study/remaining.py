@@ -50,7 +50,8 @@ class RemainingTrials:
 
     def run(self) -> Iterator[TrialResult]:
         """Each trial as it ends. It does not wait for those in flight that no arm needs."""
-        floors = self._floor_jobs()
+        added = self._design.manifest.added_floors().values()
+        floors = [self._job(floor.family, seed) for floor in added for seed in floor.seeds]
         floors_left = len(floors)
         # A job's tag is its arm's progress and its seed, or None for one that finds a floor.
         jobs = itertools.chain(((None, job) for job in floors), self._arm_jobs())
@@ -64,13 +65,6 @@ class RemainingTrials:
                 yield TrialResult(progress.arm, seed, outcome)
             if not floors_left and not any(map(self._needs_more, self._arms.values())):
                 return
-
-    def _floor_jobs(self) -> list[Job]:
-        """The random agent's trials, under each condition where it is no arm."""
-        manifest = self._design.manifest
-        arms = {arm.family for arm in manifest.arms}
-        floors = [floor for floor in manifest.floors.values() if floor.family not in arms]
-        return [self._job(floor.family, seed) for floor in floors for seed in floor.seeds]
 
     def _arm_jobs(self) -> Iterator[tuple[tuple[_ArmProgress, int], Job]]:
         """Seed by seed, so that a batch that is stopped has covered every arm alike."""

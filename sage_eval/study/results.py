@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sage_core.errors import InputError, suggestion
-from sage_core.journal import Event
+from sage_core.journal import EpisodeEnd, Event
 from sage_eval.batch.job import fingerprint
 from sage_eval.batch.outcome import Outcome
 from sage_eval.batch.store import STORE_FILE, Store
@@ -63,8 +63,8 @@ class TrialResult:
     def measures(self) -> dict[str, np.ndarray]:
         """The values of each measure, in the episodes that have it."""
         found: dict[str, list[float]] = {}
-        for end in self._counted.episodes:
-            for name, value in end.measures.items() if end.agent == self.arm.seats[0] else ():
+        for end in self._first_seats_episodes:
+            for name, value in end.measures.items():
                 found.setdefault(name, []).append(value)
         return {name: np.array(values) for name, values in found.items()}
 
@@ -77,8 +77,7 @@ class TrialResult:
 
         The final return is the last tenth's.
         """
-        returns, first_seat = self.returns, self.arm.seats[0]
-        tested = [end.phase == "test" for end in self._counted.episodes if end.agent == first_seat]
+        returns, tested = self.returns, [end.phase == "test" for end in self._first_seats_episodes]
         paid = [each for name, each in self.outcome.payoffs.items() if name in self.arm.seats]
         scores = {
             "mean_return": _mean(returns),
@@ -90,6 +89,10 @@ class TrialResult:
     @cached_property
     def _counted(self) -> Outcome:
         return self.outcome.counted()
+
+    @property
+    def _first_seats_episodes(self) -> list[EpisodeEnd]:
+        return [end for end in self._counted.episodes if end.agent == self.arm.seats[0]]
 
     def _by_episode(self, outcome: Outcome, field: str) -> np.ndarray:
         seats = self.arm.seats
@@ -130,14 +133,9 @@ class Results:
             yield from self.trials(agent, condition, failed_too=True)
 
     def arm(self, agent: str, condition: str) -> Arm:
-        for kind, name, known in (
-            ("agent", agent, self.agents),
-            ("condition", condition, self.conditions),
-        ):
-            if (agent, condition) not in self._arms and name not in known:
-                raise InputError(
-                    f'no {kind} is called "{name}". {suggestion(name, known, "It has")}'
-                )
+        if (agent, condition) not in self._arms:
+            _check_known("agent", agent, self.agents)
+            _check_known("condition", condition, self.conditions)
         return self._arms[agent, condition]
 
     def seeds(self, agent: str, condition: str) -> tuple[int, ...]:
@@ -170,8 +168,8 @@ class Results:
         if floor := self.manifest.floors.get(condition):
             arms = [self._arms[agent, condition] for agent in self.agents]
             arm = next((arm for arm in arms if arm.family == floor.family), arms[-1])
-            is_arm = arm.family == floor.family
-            for seed in self.seeds(arm.agent, condition) if is_arm else floor.seeds:
+            seeds = self.seeds(arm.agent, condition) if arm.family == floor.family else floor.seeds
+            for seed in seeds:
                 outcome = self._store.get(fingerprint(floor.family, seed))
                 if outcome and outcome.counted().episodes:
                     yield TrialResult(arm, seed, outcome)
@@ -191,6 +189,11 @@ def mean_of(measure: str) -> str:
 
 def trial_name(arm: Arm, seed: int) -> str:
     return f"{arm.agent}/{arm.condition}/{seed}"
+
+
+def _check_known(kind: str, name: str, known: list[str]) -> None:
+    if name not in known:
+        raise InputError(f'no {kind} is called "{name}". {suggestion(name, known, "It has")}')
 
 
 def _mean(values: np.ndarray | list[float]) -> float:

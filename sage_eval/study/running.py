@@ -12,7 +12,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sage_core.errors import InputError, suggestion
+from sage_core.errors import InputError, in_words, suggestion
 from sage_core.setup import Setup
 from sage_core.trouble import Trouble
 from sage_eval.batch.cores import usable_cores
@@ -105,6 +105,7 @@ def run_study(
         finally:
             with Results(out) as results:
                 _note_trouble(tally, write_csv_files(results))
+                tally.notices += _missing_scales(manifest, batch.store)
                 if manifest.require:
                     _conclude(results, remaining, tally)
     tally.wall_seconds = time.monotonic() - began
@@ -195,9 +196,8 @@ def _fail_outdated(batch: Batch, tally: Tally) -> None:
     if errors := batch.reuse.fail_outdated():
         with Results(batch.folder) as results:
             tally.failed = sum(trial.outcome.failed for trial in results)
-        tally.notices += [
-            f"{error}: the trials that read it failed." for error in {*errors.values()}
-        ]
+        causes = sorted(set(errors.values()))
+        tally.notices += [f"{cause}: the trials that read it failed." for cause in causes]
 
 
 def _note_trouble(tally: Tally, found: StudyTrouble) -> None:
@@ -209,6 +209,22 @@ def _note_trouble(tally: Tally, found: StudyTrouble) -> None:
     tally.notices += by_arm
     if tally.trouble.refused_actions:
         tally.notices.append(CLIPPING_HINT)
+
+
+def _missing_scales(manifest: Manifest, store: Store) -> list[str]:
+    """Sentences on what the report will lack for its normalised scores, and no table shows."""
+    notices, errors = [], {}
+    if len(manifest.baselines) == 1:
+        notices.append("baselines has no effect with one agent. Name two or more.")
+    for condition, floor in manifest.added_floors().items():
+        for seed in floor.seeds:
+            outcome = store.get(fingerprint(floor.family, seed))
+            if outcome and outcome.failed:
+                errors[condition] = outcome.error
+    if errors:
+        cause = f"failed under {in_words(errors, most=4)}: {next(iter(errors.values()))}"
+        notices.append(f"The random agent, which was added to normalise the scores, {cause}")
+    return notices
 
 
 def _count_superseded(manifest: Manifest, batch: Batch) -> None:

@@ -58,7 +58,10 @@ class _Written(Record):
 
 @dataclass(frozen=True)
 class Sweep:
-    """`keys` say where in the file each of `values` is written, beneath the word sweep."""
+    """The choices for the value at `path`.
+
+    `keys` say where in the file each of `values` is written, beneath the word sweep.
+    """
 
     path: KeyPath
     name: str
@@ -136,7 +139,8 @@ def find_sweeps(data: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, dict[s
     if isinstance(data, dict) and "sweep" in data and data.keys() <= {"sweep", "as"}:
         yield path, data
     elif isinstance(data, dict | list):
-        for key, value in data.items() if isinstance(data, dict) else enumerate(data):
+        members = data.items() if isinstance(data, dict) else enumerate(data)
+        for key, value in members:
             yield from find_sweeps(value, (*path, key))
 
 
@@ -146,8 +150,8 @@ def labelled(name: str, labels: dict[str, Label]) -> str:
 
 
 def _parse(path: KeyPath, written: dict[str, Any]) -> _Written:
-    for inner, _ in find_sweeps(written["sweep"], (*path, "sweep")):
-        raise ConfigError("a sweep cannot hold another", inner)
+    if inner := next(find_sweeps(written["sweep"], (*path, "sweep")), None):
+        raise ConfigError("a sweep cannot hold another", inner[0])
     with under(*path):
         return _Written.parse(written)
 

@@ -111,6 +111,15 @@ def test_what_cannot_run_is_refused_before_any_trial(tmp_path, agent, error):
         load_study({"task": own("Walk"), "agents": [agent], "stop": {"ticks": 9}}, objects=tmp_path)
 
 
+def test_a_sweep_of_functions_can_have_labels(tmp_path):
+    policies = {"left": lambda seen: [-1.0], "right": lambda seen: [1.0]}
+    agent = {"name": "p", "policy": {"sweep": policies}}
+    study = {"task": own("Walk"), "agents": [agent], "stop": {"ticks": 9}}
+    left, right = load_study(study, objects=tmp_path).manifest.arms
+    assert (left.agent, right.agent) == ("p (policy=left)", "p (policy=right)")
+    assert left.family != right.family
+
+
 def test_an_id_of_this_process_keeps_its_keywords_and_attributes(tmp_path):
     gymnasium.register("Brief-v0", type(bare(own("Arm"))))
     task = {"name": "env:Brief-v0", "params": {"steps": 3, "gain": 2}}

@@ -5,7 +5,7 @@ from study_support import write_study
 from sage_core.document import Document
 from sage_core.errors import InputError
 from sage_core.installed import data_folder
-from sage_eval.study import is_study, load_study
+from sage_eval.study import is_study, load_study, run_study
 from sage_eval.study.schema import Study, allow_sweeps
 
 HEAD = "task: cartpole\nstop: {episodes: 2}\n"
@@ -78,6 +78,22 @@ def test_the_random_agent_is_added_only_where_a_floor_is_needed(tmp_path):
     manifest = load_study(write_study(tmp_path, HEAD + "agents: [balance]\n" + text)).manifest
     assert list(manifest.floors) == ["flipped"]
     assert manifest.floors["flipped"].family not in {arm.family for arm in manifest.arms}
+
+
+def test_a_batch_says_why_a_normalised_score_will_be_missing(tmp_path):
+    variables = {"x": {"init": 1, "observable": True}, "u": {"manipulable": {"choices": [1, 0]}}}
+    study = {
+        "task": {"variables": variables, "max_steps": 30, "reward": "x / u"},
+        "agents": [{"name": "safe", "policy": lambda seen: 0}],
+        "stop": {"episodes": 1},
+        "seeds": 1,
+        "baselines": "safe",
+        "human": 40,
+    }
+    tally = run_study(study, tmp_path, workers=1)
+    one_baseline, no_floor = tally.notices
+    assert tally.passed and one_baseline.startswith("baselines has no effect")
+    assert no_floor.startswith("The random agent") and "failed under clean" in no_floor
 
 
 def test_an_experiments_timeout_also_bounds_a_hang(tmp_path):
