@@ -46,7 +46,7 @@ variables:
     init: uniform(-0.5, 0.5)
     next: y + dt * v * sin(heading + dt * omega / 2)
   heading:
-    description: It is not wrapped, so a delay can interpolate it.
+    description: It is not wrapped.
     observable: true
     unit: rad
     range: [-3.1416, 3.1416]

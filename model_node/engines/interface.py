@@ -82,7 +82,8 @@ class Engine(ABC):
     whole: frozenset[str] = frozenset()
     """The variables that it writes which hold only whole numbers."""
     sizes: Mapping[str, int | None] = {}
-    """The sizes that a task cannot change, of vectors or with None of single numbers."""
+    """The sizes that a task cannot change, of vectors or with None of single numbers. Those of its
+    `parameters` need not be listed."""
     least: Mapping[str, float] = {}
     """The lowest values that some of its parameters can have."""
     fixed: Mapping[str, str] = {}
@@ -156,7 +157,7 @@ class Engine(ABC):
         return None
 
     def check_unused(self, name: str) -> None:  # noqa: B027 (optional)
-        """Raise a ConfigError if this constant, which nothing reads, seems to be meant for it."""
+        """Raise a ConfigError if this variable, which nothing reads, seems to be meant for it."""
 
     def derive(self, /, *values: Any) -> Sequence[Any] | None:
         """The `writes` that go with a state changed from outside, with no time passing.

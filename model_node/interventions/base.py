@@ -1,6 +1,6 @@
 """The shape that every intervention has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
@@ -99,3 +99,9 @@ def manipulables(laws: Laws, names: Sequence[str]) -> list[str]:
                 f'"{scalar}" is not manipulable', token=scalar.split("[")[0], hint=hint
             )
     return scalars
+
+
+def why_unused(world: World, scalars: Iterable[str]) -> str | None:
+    used = world.laws.read.union(*(seat.visible for seat in world.seats))
+    unused = [name for name in scalars if name not in used]
+    return f"no law reads {in_words(unused)}, and no agent senses it" if unused else None

@@ -12,6 +12,7 @@ from model_node.world.stages import Column, Stage
 from model_node.world.world import World
 from sage_core.errors import ConfigError, in_words, under
 from sage_core.schema.entry import Entry
+from sage_core.variable_names import title_of
 
 
 class InChannel(Intervention):
@@ -35,8 +36,11 @@ class InChannel(Intervention):
 
     @property
     def ranges(self) -> Mapping[str, tuple[float, float]]:
-        """By scalar name. They stand in for the variables' own, in this entry alone."""
+        """They stand in for the variables' own, in this entry alone."""
         return getattr(getattr(self.entry, self.entry.kind), "ranges", {})
+
+    def given_range(self, scalar: str) -> tuple[float, float] | None:
+        return self.ranges.get(scalar) or self.ranges.get(title_of(scalar))
 
     def blurs(self) -> bool:
         """Whether it turns an exact value, such as a yes or a no, into one nearby."""
@@ -61,8 +65,7 @@ class InChannel(Intervention):
         with under("variables"):
             scalars = _members(laws, slots, channel, names)
         with under("ranges"):
-            for scalar in self.ranges.keys() - laws.images.keys():
-                laws.law(scalar)
+            laws.scalars(self.ranges)
         if channel == "dynamics" and self.blurs():
             if names and (discrete := laws.discrete_states.intersection(scalars)):
                 name, hint = min(discrete), "It can take dropout or stuck noise, or be set."
@@ -73,7 +76,7 @@ class InChannel(Intervention):
             return
         for scalar in scalars:
             law = laws.variables.get(scalar) or laws.images.get(scalar)
-            if law and law.range is None and scalar not in self.ranges:
+            if law and law.range is None and not self.given_range(scalar):
                 hint = "Give it one under ranges, or name only the variables that have one."
                 cause = f'this needs a range, and "{scalar}" has none'
                 raise ConfigError(cause, ("variables",), scalar, hint)
@@ -87,7 +90,7 @@ class InChannel(Intervention):
                 stage = self.bound(world, seat.number, seat.columns(laws), chosen)
                 seat.stages.append(stage)
                 seat.image_stages += [
-                    (stage, replace(image, range=self.ranges.get(name, image.range)))
+                    (stage, replace(image, range=self.given_range(name) or image.range))
                     for name, image in laws.images.items()
                     if chosen is None or name in chosen
                 ]
@@ -143,7 +146,7 @@ class InChannel(Intervention):
     ) -> Stage:
         if seat not in self.stages:
             self.stages[seat] = self.new_stage(world, f"{self.stream}/{seat}")
-        columns = [c._replace(range=self.ranges.get(c.name, c.range)) for c in columns]
+        columns = [c._replace(range=self.given_range(c.name) or c.range) for c in columns]
         own = [column for column in columns if chosen is None or column.name in chosen]
         self.columns = self.columns | {column.name: column for column in own}
         self.fit(self.stages[seat], world.laws, own)

@@ -57,7 +57,7 @@ class AddNoise(InChannel):
             stage.choices = {
                 law.name: law.manipulable.choices
                 for law in laws.manipulables
-                if law.manipulable and law.manipulable.choices and law.name not in self.ranges
+                if law.manipulable and law.manipulable.choices and not self.given_range(law.name)
             }
         stage.bind(columns)
 
@@ -119,7 +119,7 @@ class AddDelay(InChannel):
     def fit(self, stage: Stage, laws: Laws, columns: Sequence[Column]) -> None:
         assert isinstance(stage, lateness.Delay)
         if stage.given.time or not stage.given.jitter.in_ticks:
-            stage.discrete = laws.discrete_variables
+            stage.discrete, stage.angles = laws.discrete_variables, laws.angles
         stage.bind(columns)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from model_node.interventions.base import Intervention, manipulables
+from model_node.engines.parameter_names import nearest_name
+from model_node.interventions.base import Intervention, manipulables, why_unused
 from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import fits
 from model_node.world.slots import Slots
@@ -81,17 +82,26 @@ class Define(_Rewrite):
             if change.parameter is not None and name in laws.seated.engine_fixed:
                 cause = f'"{name}" cannot change: {laws.seated.engine_fixed[name]}'
                 raise ConfigError(cause, (name,), on_key=True)
-            if change.init is not None and laws.engine_owned & set(laws.groups[name]):
+            is_moved = change.init is not None or change.manipulable is not None
+            if is_moved and not laws.engine_owned.isdisjoint(laws.groups[name]):
                 raise ConfigError(
                     f'only the task\'s engine can move "{name}"', (name,), on_key=True
                 )
 
     def prepare(self, world: World) -> None:
         super().prepare(world)
+        self._before, given = world.laws, self.entry.define or {}
         # A parameter that it restates goes back from whatever value it has been set to.
-        self._changes_task |= any(
-            v.parameter is not None for v in (self.entry.define or {}).values()
-        )
+        self._changes_task |= any(each.parameter is not None for each in given.values())
+
+    def why_no_effect(self, world: World) -> str | None:
+        """A new variable may be there only to be plotted, so its name must be a near miss."""
+        known = self._before.groups
+        for name in self.entry.define or ():
+            reason = name not in known and why_unused(world, world.laws.existing([name])[:1])
+            if reason and (meant := nearest_name(name, known)):
+                return f'{reason}. Did you mean "{meant}"?'
+        return super().why_no_effect(world)
 
     def pin(self, world: World) -> None:
         for name, variable in (self.entry.define or {}).items():

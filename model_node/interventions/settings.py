@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 
-from model_node.interventions.base import Intervention, manipulables
+from model_node.interventions.base import Intervention, manipulables, why_unused
 from model_node.interventions.faults import check_length
 from model_node.language.laws import Laws, why_too_low
 from model_node.world.seat import RewardDelay
 from model_node.world.slots import Slots
 from model_node.world.world import World
-from sage_core.errors import ConfigError, in_words, under
+from sage_core.errors import ConfigError, under
 from sage_core.schema.draws import Drawn, could_give, lowest
 from sage_core.schema.entry import Entry
 
@@ -206,10 +206,7 @@ class SetValues(Intervention):
         return mine
 
     def why_no_effect(self, world: World) -> str | None:
-        used = world.laws.read.union(*(seat.visible for seat in world.seats))
-        if unused := [name for name in self._target if name not in used]:
-            return f"no law reads {in_words(unused)}, and no agent senses it"
-        return None
+        return why_unused(world, self._target)
 
     def lasts(self, laws: Laws) -> bool:
         return bool(self._redrawn) or any(_is_parameter(laws, n) for n in self._target)

@@ -94,6 +94,7 @@ class Image:
     observable: bool
     dtype: str = "uint8"
     range: tuple[float, float] | None = (0.0, 255.0)
+    sense_period: int = 1
 
 
 @dataclass(frozen=True)
@@ -191,6 +192,16 @@ class Laws:
     @cached_property
     def discrete_variables(self) -> set[str]:
         return discrete.discrete_variables(self)
+
+    @cached_property
+    def angles(self) -> dict[str, float]:
+        """The readings in rad whose range is one turn, each with the lower end of that range."""
+        return {
+            name: law.range[0]
+            for name, law in self.variables.items()
+            if law.unit == "rad" and law.range and not law.manipulable
+            if math.isclose(law.range[1] - law.range[0], math.tau, rel_tol=0.01)
+        }
 
     @cached_property
     def read(self) -> set[str]:

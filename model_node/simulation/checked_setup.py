@@ -7,6 +7,7 @@ from typing import Any
 
 from model_node.engines.engine_set import EngineSet
 from model_node.engines.interface import Engine, Robot
+from model_node.engines.parameter_names import nearest_name, sizes_of
 from model_node.interventions import KINDS
 from model_node.interventions.base import Intervention
 from model_node.interventions.settings import settable
@@ -188,7 +189,7 @@ class CheckedSetup:
         with self._placed(key, task.spec):
             laws = self.cache.of(seated)
             if engine:
-                _check_unused_constants(laws, engine)
+                _check_unused(laws, engine)
             if task.spec.scene:
                 with under("scene"):
                     check_scene(task.spec.scene, Scope(task.spec.name, laws.groups))
@@ -370,15 +371,18 @@ def _with_engine(seated: SeatedTask, engine: Engine) -> SeatedTask:
         engine_fixed=engine.fixed,
         engine_actuators=engine.actuators,
         engine_whole=engine.whole,
-        engine_sizes=engine.sizes,
+        engine_sizes=sizes_of(engine.parameters) | {**engine.sizes},
         engine_returns_floats=engine.returns_floats,
     )
 
 
-def _check_unused_constants(laws: Laws, engine: Engine) -> None:
+def _check_unused(laws: Laws, engine: Engine) -> None:
+    """A variable with a law may be there only to be plotted, so its name must be a near miss."""
+    used = laws.read | laws.engine_writes
     for title, variable in laws.task.variables.items():
-        is_hidden_constant = variable.parameter is not None and not variable.observable
-        if is_hidden_constant and laws.read.isdisjoint(laws.groups[title]):
+        if variable.observable or variable.image or not used.isdisjoint(laws.groups[title]):
+            continue
+        if variable.parameter is not None or nearest_name(title, engine.parameters):
             with under("variables", title):
                 engine.check_unused(title)
 

@@ -7,7 +7,6 @@ from model_node.world.slots import Slots
 from sage_core.errors import ConfigError, suggestion, under
 from sage_core.expressions.checker import Scope, check
 from sage_core.expressions.tree import Node
-from sage_core.variable_names import title_of
 
 
 def condition_tree(formula: float | str, laws: Laws) -> Node:
@@ -80,8 +79,7 @@ def _check_engine_shapes(before: Laws, after: Laws) -> None:
     seated = after.seated
     if seated.key != before.seated.key:
         return
-    parameters = map(title_of, seated.engine_parameters)
-    for name in (*seated.engine_reads, *seated.engine_writes, *parameters):
+    for name in (*seated.engine_reads, *seated.engine_writes):
         if before.groups.get(name) != after.groups.get(name):
             raise ConfigError(
                 f'the task\'s engine fixes the size of "{name}"', (name,), on_key=True

@@ -372,9 +372,9 @@ class Scheduler:
         self._without_effect = waiting
 
     def _is_awaited(self, entry: Entry) -> bool:
-        """Whether it sets something that another entry's condition reads."""
+        """Whether it sets or defines something that another entry's condition reads."""
         read = self.watched_names
-        return any(name.partition("[")[0] in read for name in entry.set or ())
+        return any(name.partition("[")[0] in read for name in entry.set or entry.define or ())
 
     def _may_break_laws(self, armed: ArmedEntry) -> bool:
         laws, active = self._world.laws, armed.active

@@ -23,6 +23,7 @@ from model_node.language.laws import Laws
 from model_node.language.ordering import closure
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.engine_probe import ignored_parameters, why_engine_ignores
+from sage_core.expressions.tree import constant
 from sage_core.phrases import describe
 
 
@@ -74,10 +75,21 @@ def _task_warnings(checked: CheckedSetup) -> list[str]:
     ]
     return [
         *overwritten,
+        *_overwritten_by_engine(checked.laws),
         *checked.not_carried,
         *_fixed_variants(checked),
         *ignored_parameters(checked),
     ]
+
+
+def _overwritten_by_engine(laws: Laws) -> Iterator[str]:
+    for title, variable in laws.task.variables.items():
+        scalars = laws.groups[title]
+        # An init of zeros only gives a vector its size.
+        has_init = any(laws.variables[name].init != constant(0) for name in scalars)
+        if (has_init or variable.manipulable) and not laws.engine_owned.isdisjoint(scalars):
+            key = "manipulable" if variable.manipulable else "init"
+            yield f"the {key} of {title} has no effect: only the task's engine can move it"
 
 
 def _fixed_variants(checked: CheckedSetup) -> list[str]:

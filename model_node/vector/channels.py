@@ -202,8 +202,20 @@ class Channel:
                 for ago, then in zip(agos, thens, strict=True)
             )
             if newer and name not in stage.discrete:
-                older = f"{newer[0]} + ({older} - {newer[0]}) * ({lag} - {agos[1]})"
+                part = f"({lag} - {agos[1]})"
+                older = self._between(newer[0], older, part, stage.angles.get(name))
             code.set(value, older)
+
+    def _between(self, newer: str, older: str, part: str, low: float | None) -> str:
+        """With `low`, of an angle that wraps there."""
+        straight = f"{newer} + ({older} - {newer}) * {part}"
+        if low is None:
+            return straight
+        code = self._code
+        gap, turn = code.variable(f"{older} - {newer}"), code.number(math.tau)
+        shorter = f"{newer} + ({gap} - sign({gap}) * {turn}) * {part}"
+        wrapped = f"{code.number(low)} + ({shorter} - {code.number(low)}) % {turn}"
+        return f"where(abs({gap}) > {code.number(math.pi)}, {wrapped}, {straight})"
 
     def _lag_of(self, stage: lateness.Delay) -> str:
         """This tick's delay. One that is fixed and whole is digits."""

@@ -34,10 +34,12 @@ class Delay(Late):
     """The value of `ticks` ago, give or take up to `jitter`; until there is one, the oldest.
 
     Between two ticks it interpolates, but images and the `discrete` columns wait for the next tick.
-    One that is given in whole ticks keeps to them along a ramp.
+    The `angles` go the shorter way round. One that is given in whole ticks keeps to them along a
+    ramp.
     """
 
     discrete: Container[str] = ()
+    angles: Mapping[str, float] = {}
 
     def __init__(
         self, given: faults.Delay, seed: int, stream: str, dt: float, keeps_history: bool
@@ -131,7 +133,11 @@ class Delay(Late):
         self, values: list[float], newer: list[float], older: list[float], part: float
     ) -> None:
         for place, name, _ in self.columns:
-            between = newer[place] + (older[place] - newer[place]) * part
+            gap = older[place] - newer[place]
+            between = newer[place] + gap * part
+            if name in self.angles and abs(gap) > math.pi:
+                low, gap = self.angles[name], gap - math.copysign(math.tau, gap)
+                between = low + (newer[place] + gap * part - low) % math.tau
             waits = name in self.discrete or not math.isfinite(between)
             values[place] = older[place] if waits else between
 

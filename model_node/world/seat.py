@@ -102,9 +102,12 @@ class Seat:
         by_period: dict[int, list[Column]] = {}
         for column in self.columns(laws):
             by_period.setdefault(laws.variables[column.name].sense_period, []).append(column)
-        for period in sorted(by_period.keys() - {1}):
-            self.stages.append(self._samples.setdefault(period, Sample(period)))
-            self.stages[-1].bind(by_period[period])
+        images = laws.images.values()
+        for period in sorted({*by_period, *(image.sense_period for image in images)} - {1}):
+            stage = self._samples.setdefault(period, Sample(period))
+            stage.bind(by_period.get(period, []))
+            self.stages.append(stage)
+            self.image_stages += [(stage, each) for each in images if each.sense_period == period]
 
     def finish_channels(self, laws: Laws) -> bool:
         """Whether anything now stands between the world and the agent."""

@@ -55,18 +55,38 @@ def as_pixels(values: Picture, image: Image) -> Picture:
     return values.round().clip(*image.range or (None, np.inf)).astype(image.dtype)
 
 
+def why_unfit(pixels: Picture | None, image: Image) -> str | None:
+    """Why what an engine drew is not this image. It need not draw one that nobody senses."""
+    if pixels is None:
+        return None
+    given, drew = np.asarray(pixels), f'the task\'s engine drew "{image.name}"'
+    if given.squeeze().shape != tuple(side for side in image.shape if side != 1):
+        return f"{drew} in the shape {given.shape}, and the task has {image.shape}"
+    if given.dtype != image.dtype and (given != given.astype(image.dtype)).any():
+        return f"{drew} with values that are not whole numbers from 0 to 255"
+    return None
+
+
 class Sample(Stage):
     """A sensor that updates every `period` ticks."""
 
     def __init__(self, period: int) -> None:
         self.period = period
         self._last: dict[str, float] = {}
+        self._images: dict[int, Picture] = {}
+        self._is_due = True
 
     def apply(self, values: list[float], position: int, step: int) -> None:
+        self._is_due = is_due = step % self.period == 0
         for place, name, _ in self.columns:
-            if step % self.period == 0 or name not in self._last:
+            if is_due or name not in self._last:
                 self._last[name] = values[place]
             values[place] = self._last[name]
+
+    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+        if self._is_due or slot not in self._images:
+            self._images[slot] = pixels.copy()
+        return self._images[slot]
 
 
 class Invert(Stage):

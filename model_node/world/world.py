@@ -13,7 +13,7 @@ from model_node.language.compiler import CompiledLaws
 from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
 from model_node.world.slots import as_actuator
-from model_node.world.stages import Column, Limit, Lock, Picture, Stage
+from model_node.world.stages import Column, Limit, Lock, Picture, Stage, why_unfit
 from sage_core.agent_messages import Actuator
 from sage_core.errors import RunError
 from sage_core.journal import TRUNCATED
@@ -339,6 +339,10 @@ class World:
             self.compiled.begin(self, self.state, keep, self.step + 0.0, seed)
         except Exception as error:
             raise self._failure(error, self.step) from error
+        if start_engine and self.laws.corrected and not self.laws.seated.native:
+            for name, image in self.laws.images.items():
+                if cause := why_unfit(self.images.get(name), image):
+                    raise self._failure(RunError(cause), self.step)
 
     def _engine_seed(self) -> int:
         seated = self.laws.seated

@@ -132,10 +132,11 @@ class Delay(Record):
     """A delay on a channel, of some `ticks` or of a `time`.
 
     Between two ticks, continuous values are interpolated in a straight line: with ticks of 20 ms,
-    `time: 30 ms` gives the mean of the values of one and two ticks ago. An angle that wraps round
-    is interpolated like any other number. Images and discrete values wait for the next tick.
-    Discrete are an actuator's choices, an environment's whole numbers, and whole-numbered variables
-    that come of a comparison, a rounding or another discrete value.
+    `time: 30 ms` gives the mean of the values of one and two ticks ago. A sensed angle goes the
+    shorter way round only if it has `unit: rad` and a `range` of one turn. Images and discrete
+    values wait for the next tick. Discrete are an actuator's choices, an environment's whole
+    numbers, and whole-numbered variables that come of a comparison, a rounding or another discrete
+    value.
 
     Early in an episode, a delayed observation is the first one, and a delayed action is the
     actuator's default.

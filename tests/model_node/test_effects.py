@@ -11,7 +11,7 @@ import sage_sim
 from model_node.env import armed_simulation
 from model_node.loading.experiments import load
 from model_node.simulation.checked_setup import CheckedSetup
-from sage_core.errors import InputError
+from sage_core.errors import InputError, RunError
 from sage_core.journal import Event
 from sage_core.trouble import Trouble
 
@@ -124,6 +124,7 @@ def journal_of(file):
         ("{define: {gear: {manipulable: {choices: [0, 5]}}}}", "only env.send can give gear"),
         ("{remap: {gear: [0, 1, 2]}}", "leaves everything in its place"),
         ("{set: {unread: 2}}", "no law reads unread"),
+        ("{define: {secrett: {value: 2 * x}}}", 'Did you mean "secret"?'),
         ("{goal: {reward: x}}", "like that already"),
         ("{name: a, set: {x: 1}}, {at: {tick: 2}, undo: a}", "neither in force nor still to come"),
         ("{at: {tick: 99}, hide: x}", "the run ended before it fired"),
@@ -148,6 +149,9 @@ def test_an_entry_that_changes_nothing_is_warned_of(tmp_path, schedule, reason):
         "{lock: u}, {invert: u}, {at: {tick: 4}, unlock: u}",
         "{name: a, ramp: {ticks: 9}, set: {x: 1}}, {at: {tick: 2}, undo: a}",
         "{set: {unread: 2}}, {when: unread > 1, hide: x}",
+        "{define: {secret2: {value: 2}}}, {when: secret2 > 1, hide: x}",
+        "{define: {secret2: {value: 2}}}, {at: {tick: 2}, goal: {reward: secret2}}",
+        "{define: {to_plot: {value: 2 * x}}}",
         "{noise: {std: 0}}, {delay: {ticks: 0}}, {feedback: dense}",
     ],
 )
@@ -162,7 +166,8 @@ def test_an_entry_that_acts_later_or_asks_for_nothing_is_not(tmp_path, schedule)
         ("task.yaml", "{define: {u: {next: 0.25}}}", 'an agent sets "u" every tick'),
         ("gym:Pendulum-v1", "{define: {obs0: {init: 1}}}", "only the task's engine can move"),
         ("puzzle-box", "{noise: {channel: dynamics, variables: box_open, std: 1}}", "is discrete"),
-        ("gym:CartPole-v1", "{define: {gravity: {size: 2}}}", "engine fixes the size"),
+        ("gym:CartPole-v1", "{define: {gravity: {size: 2}}}", "must be one number"),
+        ("gym:Pendulum-v1", "{define: {obs0: {manipulable: {range: [0, 1]}}}}", "only the task's"),
         ("task.yaml", "{cancel: 0}", "only a live entry can cancel"),
     ],
 )
@@ -372,3 +377,49 @@ def test_noise_does_not_close_a_latch(tmp_path, channel):
     env = make(tmp_path, task, f"schedule: [{{noise: {{channel: {channel}, std: 1%}}}}]")
     env.reset()
     assert not any(env.step(0)[2] for _ in range(30)) and env.step(1)[2]
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"gravty": 3}, 'no parameter "gravty"'),
+        ({"gravty": {"value": "9 + time"}}, 'no parameter "gravty"'),
+        ({"gravity": {"value": [1, 2]}}, "must be one number"),
+        ({"obs0": {"size": 2}}, "must be one number"),
+        ({"obs2": {"init": 0.1}}, "takes no init"),
+    ],
+)
+def test_a_variable_that_does_not_suit_its_engine_is_refused(variables, cause):
+    with pytest.raises(InputError, match=cause):
+        sage_sim.make(
+            {"engine": {"name": "gymnasium", "id": "CartPole-v1"}, "variables": variables}
+        )
+
+
+@pytest.mark.parametrize("keys", [{"init": 1}, {"manipulable": {"range": [0, 1]}}])
+def test_a_task_that_moves_what_only_its_engine_can_is_warned_of(tmp_path, keys):
+    depth = PICTURE.replace('["view"]', '["depth"]').replace("np.zeros((2, 2), np.uint8)", "4")
+    depth = depth.replace('"image": [2, 2], ', "").replace('"depth": 3', f'"depth": {keys}')
+    with pytest.warns(UserWarning, match=f"the {min(keys)} of depth has no effect"):
+        sage_sim.make(write(tmp_path / "depth.py", depth)).reset()
+
+
+def test_an_image_holds_for_its_sense_period(tmp_path):
+    counting = PICTURE.replace("self.reset(0)", "[np.full((2, 2), next(frames), np.uint8)]")
+    task = write(tmp_path / "counting.py", f"frames = iter(range(1, 99))\n{counting}")
+    schedule = [{"define": {"view": {"sense_period": "3 ticks"}}}]
+    env = sage_sim.make({"task": task, "schedule": schedule})
+    env.reset()
+    assert [env.step(0)[0][0, 0] for _ in range(7)] == [0, 0, 3, 3, 3, 6, 6]
+    with pytest.raises(InputError, match="takes no init"):
+        env.intervene({"define": {"view": {"init": 1}}})
+
+
+@pytest.mark.parametrize(
+    ("drawn", "cause"),
+    [("np.zeros((1, 4), np.uint8)", "in the shape"), ("np.full((2, 2), 0.7)", "not whole numbers")],
+)
+def test_an_image_that_is_not_as_the_task_says_is_an_error(tmp_path, drawn, cause):
+    task = write(tmp_path / "bad.py", PICTURE.replace("np.zeros((2, 2), np.uint8)", drawn))
+    with pytest.raises(RunError, match=cause):
+        sage_sim.make(task).reset()

@@ -59,6 +59,32 @@ def test_a_delay_between_ticks_interpolates_what_is_continuous_and_the_rest_wait
     assert Trace({"delay": {"time": "30 ms", "variables": "t"}}).age[-1] == pytest.approx(0.03)
 
 
+@pytest.mark.parametrize("way", [1, -1])
+def test_a_delay_takes_an_angle_the_shorter_way_round(way):
+    seen = {"value": f"({way} * (2.5 + tick / 2) + pi) % (2 * pi) - pi", "observable": True}
+    variables = {"yaw": seen | {"unit": "rad", "range": [-math.pi, math.pi]}, "saw": seen}
+    experiment = {"task": {"variables": variables}, "schedule": [{"delay": {"time": "30 ms"}}]}
+    one, many = sage_sim.make(experiment), sage_sim.make_vec(experiment, 1, target="numpy")
+    one.reset()
+    many.reset()
+    sensed = np.array([[one.step(0)[0], many.step([0])[0][0]] for _ in range(4)]) * way
+    for yaw, saw in sensed.transpose(1, 2, 0):
+        assert yaw == pytest.approx([2.5, 2.75, 3.25 - math.tau, 3.75 - math.tau])
+        assert saw[2] == pytest.approx(3.25 - math.pi)
+
+
+def test_ranges_take_a_whole_vector_and_refuse_an_unknown_name():
+    def binned(ranges):
+        task = {"variables": {"w": {"init": [1, 7], "observable": True}}}
+        schedule = [{"discretize": {"bins": 2, "ranges": ranges}}]
+        return sage_sim.make({"task": task, "schedule": schedule}).reset()[0].tolist()
+
+    assert binned({"w": [0, 8]}) == [2, 6]
+    assert binned({"w": [0, 8], "w[1]": [0, 40]}) == [2, 10]
+    with pytest.raises(InputError, match='no variable "ww"'):
+        binned({"ww": [0, 8]})
+
+
 def test_an_action_delay_between_ticks_has_its_step_response():
     trace = Trace({"delay": {"channel": "action", "time": "25 ms"}}, gear=lambda tick: 5)
     assert trace.u == pytest.approx([0, 0.75, 1, 1, 1, 1])

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Mapping, Sequence
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,6 +17,7 @@ from model_node.engines.gazebo.sdf import SdfWorld
 from model_node.engines.gazebo.sensor_kinds import KINDS
 from model_node.engines.gazebo.shapes import drawn_links, shapes_of
 from model_node.engines.interface import Definition, Engine
+from model_node.engines.parameter_names import refuse_misspelt
 from sage_core.errors import ConfigError, InputError, RunError, in_words, suggestion
 from sage_core.schema.task import Task
 from sage_core.shapes import Shapes
@@ -59,9 +59,7 @@ class GazeboEngine(Engine):
         # A task that was stored with only joints runs exactly as it did then.
         self._has_parts = options.parameters is not None or not options.has_only_joints
         self._take_parameters()
-        supplies = self._map.supplies
-        self.sizes = {name: entry.get("size") for name, entry in supplies.items()}
-        self.sizes |= {n: len(p.built) if p.built[1:] else None for n, p in self._settings.items()}
+        self.sizes = {name: entry.get("size") for name, entry in self._map.supplies.items()}
         if len(systems := self._noisy_systems()) > 1:
             cause = f"Gazebo's {in_words(systems)} systems draw noise in an order left to chance"
             self.cannot = {**self.cannot, "repeat": cause}
@@ -104,11 +102,8 @@ class GazeboEngine(Engine):
         gazebo_python()
 
     def check_unused(self, name: str) -> None:
-        if self._options.has_only_joints:
-            return
-        if name.endswith("_noise") or get_close_matches(name, self._settings, 1, 0.85):
-            cause = f'the world has no parameter "{name}", and no law reads it'
-            raise ConfigError(cause, hint=suggestion(name, self._settings, "It has"), on_key=True)
+        if not self._options.has_only_joints:
+            refuse_misspelt(name, self.parameters, ("_noise",))
 
     def start(self) -> None:
         self._values = dict(self.parameters)

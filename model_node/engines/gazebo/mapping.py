@@ -1,5 +1,6 @@
 """Check a task's joints, links, sensors and topics against its world, and list their variables."""
 
+import math
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -99,6 +100,8 @@ class VariableMap:
             is_imposed = link.can_be_placed and key in (_LINK_UNITS if link.moves else built)
             size = 4 if key == "quaternion" else 3
             entry: dict[str, Any] = {"size": size, "unit": _LINK_UNITS.get(key, "")}
+            if key == "angles":
+                entry["range"] = (-math.pi, math.pi)
             if is_imposed:
                 entry["init"] = list(built.get(key, (0.0, 0.0, 0.0)))
             with under(key):

@@ -47,7 +47,7 @@ class EnvironmentEngine(Engine):
         self.attributes, self.parameters, self._offered = attributes, as_built, physics
         if physics:
             self.parameters, self.least = {**as_built, **physics.as_built}, physics.least
-            self.sizes, self.uses_threads = physics.sizes(), True
+            self.uses_threads = True
         self._is_open = self._only_draws = False
 
     def _adopt(self, env: gymnasium.Env[Any, Any], can_be_copied: bool) -> None:

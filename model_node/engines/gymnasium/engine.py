@@ -12,6 +12,7 @@ from model_node.engines.gymnasium.inspection import Inspection, probe
 from model_node.engines.gymnasium.native_probe import copy_steps_alike
 from model_node.engines.gymnasium.opening import open_env, restart
 from model_node.engines.gymnasium.spaces import flattener, nearest_action, plain_choices
+from model_node.engines.parameter_names import refuse_misspelt
 from sage_core.errors import ConfigError
 from sage_core.schema.fields import Names, Text
 from sage_core.schema.record import Record
@@ -64,6 +65,7 @@ class GymnasiumEngine(EnvironmentEngine):
         self._about = about = Inspection(env_id, options, names, other_options)
         self.reads = [*about.actuators, *(about.sensors if about.own_state else ())]
         self.writes, self.whole = [*about.sensors, *OUTCOMES], about.whole
+        self.sizes = dict.fromkeys([*about.actuators, *self.writes])
         super().__init__(about.attributes, about.as_built, about.physics)
         self._actuators, self._own_state = len(about.actuators), about.own_state
 
@@ -73,11 +75,19 @@ class GymnasiumEngine(EnvironmentEngine):
             hint = f"An experiment can: give it the task gym:{options.id[:60]}."
             raise ConfigError("a task file cannot import a module", ("id",), hint=hint)
         try:
-            return cls(options.id, options.params, options.names)
+            engine = cls(options.id, options.params, options.names)
         except ConfigError as error:
             own_keys: dict[Any, Any] = {("name",): ("id",), ("params", "names"): ("names",)}
             error.path = own_keys.get(error.path, error.path)
             raise
+        for name, variable in task.variables.items():
+            if variable.init is not None and name in engine.writes:
+                raise ConfigError(f'the environment starts "{name}" itself, so it takes no init')
+        return engine
+
+    def check_unused(self, name: str) -> None:
+        if self.rules > 1:
+            refuse_misspelt(name, self.parameters, ())
 
     def describe(self) -> dict[str, Any]:
         return self._about.task_keys()

@@ -12,11 +12,13 @@ from model_node.engines.interface import Definition, Engine, EngineBatch, Robot
 from model_node.engines.mujoco.batch import MujocoBatch
 from model_node.engines.mujoco.files import compiled, stored_files
 from model_node.engines.mujoco.options import Mujoco
+from model_node.engines.mujoco.parameters import ENDINGS
 from model_node.engines.mujoco.physics import Physics, Snapshot
 from model_node.engines.mujoco.renderer import PICTURE, Renderer, Size
 from model_node.engines.mujoco.shapes import poses_of, shapes_of
 from model_node.engines.mujoco.variables import ModelVariables
 from model_node.engines.mujoco.warnings import divergence
+from model_node.engines.parameter_names import refuse_misspelt
 from sage_core.schema.task import Task
 from sage_core.shapes import Shapes
 
@@ -81,7 +83,7 @@ class MujocoEngine(Engine):
         return self._offered.judge_change(name, value, varied)
 
     def check_unused(self, name: str) -> None:
-        self._offered.check_unused(name)
+        refuse_misspelt(name, self.parameters, ENDINGS)
 
     def reset(self, seed: int, /, *values: Any) -> Sequence[Any]:
         self._physics.reset(values[0], values[1], values[2] if self.actuators else ())

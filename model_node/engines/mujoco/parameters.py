@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Container
-from difflib import get_close_matches
 from typing import Any
 
 from msgspec import Struct
 
 from model_node.engines.interface import Robot
-from sage_core.errors import ConfigError, in_words, suggestion
+from sage_core.errors import in_words
 from sage_core.variable_names import title_of
 
 KINDS = ("gravity", "mass", "force", "friction", "damping", "strength")
+ENDINGS = tuple(f"_{kind}" for kind in KINDS)
 _UNITS = {"gravity": "m/s²", "mass": "kg", "force": "N"}
 _HEADINGS = {
     "": "gravity and factors",
@@ -81,16 +81,6 @@ class Parameters(Struct, frozen=True):
             {name.removesuffix("_strength"): name for name in strengths},
             frozenset(name for name, (_, part) in self.parts.items() if part is not None),
         )
-
-    def sizes(self) -> dict[str, int | None]:
-        return {title_of(n): 3 if kind == "force" else None for n, (kind, _) in self.parts.items()}
-
-    def check_unused(self, name: str) -> None:
-        """As an Engine's."""
-        known = self.sizes()
-        if name.rpartition("_")[2] in KINDS or get_close_matches(name, known, 1, 0.85):
-            cause = f'the model has no parameter "{name}", and no law reads it'
-            raise ConfigError(cause, hint=suggestion(name, known, "It has"), on_key=True)
 
     def of_kind(self, wanted: str) -> dict[int, str]:
         """By the number of each part, its variable."""

@@ -59,9 +59,7 @@ class ModelVariables:
         sensors = zip(self.sensors, model.sensor_dim.tolist(), strict=True)
         sizes: dict[str, int | None] = {"qpos": model.nq, "qvel": model.nv}
         sizes |= {"ctrl": model.nu} if model.nu else {}
-        return (
-            sizes | {n: size if size > 1 else None for n, size in sensors} | self.parameters.sizes()
-        )
+        return sizes | {name: size if size > 1 else None for name, size in sensors}
 
     def task_keys(self) -> dict[str, Any]:
         first, own = self._first, self._task.variables.get("ctrl")
