@@ -124,6 +124,9 @@ def _read_draw(value: Any) -> tuple[Draw, str] | None:
         kinds.add("ticks" if unit in TICKS else unit if unit in ("", "%") else "s")
     if len(kinds) > 1:
         raise ConfigError("the numbers of a draw must all be times, or ticks, or percentages")
+    if call[1] == "bernoulli" and (parts[0][1] or numbers[0] != parts[0][0]):
+        hint = "Write a chance as in bernoulli(0.1), and two values as in choice(0, 30) ms."
+        raise ConfigError("bernoulli gives 0 or 1, and its chance has no unit", hint=hint)
     return Draw(call[1], tuple(numbers)), kinds.pop()
 
 

@@ -176,6 +176,8 @@ def test_an_environments_own_parameter_is_drawn():
         ({"delay": {"time": "uniform(1 ms, 2 ticks)"}}, "must all be times, or ticks"),
         ({"drop": {"probability": "uniform(0.5, 1.5)"}}, "between 0 and 1"),
         ({"drop": {"probability": "uniform(0, 0.7)", "burst": "uniform(2, 9)"}}, "at most 67%"),
+        ({"delay": {"time": "bernoulli(0.9) ms"}}, "its chance has no unit"),
+        ({"drop": {"probability": "bernoulli(1%)"}}, "its chance has no unit"),
         ({"noise": {"std": "uniform(-1, 1)"}}, "std cannot be negative"),
         ({"discretize": {"bins": "uniform(0, 4)"}}, "could give 0"),
         ({"hide": "x", "for": "uniform(0, 1)"}, "longer than 0"),
