@@ -23,6 +23,7 @@ from agent_sdk.policies.player import PolicyPlayer, policy_files
 from sage_core.errors import ConfigError, InputError, RunError, RunOver, require, suggestion, under
 from sage_core.posix import require_posix
 from sage_core.schema.experiment import Agent
+from sage_core.schema.policy import is_model_file
 from sage_core.seat_env import SeatEnv
 from sage_core.setup import Setup
 from sage_core.user_code import (
@@ -48,9 +49,7 @@ def locate_agent(use: str, folder: Path) -> str:
         if ":" not in use:
             known = agents.BUILT_IN.get(use) or named_agents().get(use)
             if known is None:
-                hint = suggestion(use, named_agents(), "The built-in agents are")
-                hint += " Your own is file.py:function or module:function."
-                raise ConfigError(f'there is no agent "{use}"', hint=hint)
+                raise ConfigError(f'there is no agent "{use}"', hint=_hint_for_unknown(use))
             return known
         where, _, function = use.rpartition(":")
         if not is_code_file(where):
@@ -61,6 +60,15 @@ def locate_agent(use: str, folder: Path) -> str:
         if path.suffix == ".py":
             _check_source(path, function)
         return f"{path.resolve()}:{function}"
+
+
+def _hint_for_unknown(use: str) -> str:
+    if use.endswith(".py"):
+        return f"Name its function too, as in {use}:train."
+    if is_model_file(use):
+        return "Give a trained model as --policy, or under policy."
+    built_in = suggestion(use, named_agents(), "The built-in agents are")
+    return f"{built_in} Your own is file.py:function or module:function."
 
 
 def _check_source(path: Path, function: str) -> None:
@@ -139,15 +147,19 @@ def agent_function(agent: Agent, folder: Path) -> Callable[[SeatEnv], object]:
     return partial(function, **copy.deepcopy(agent.params))
 
 
+def seed_global_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed)
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+
+
 def run_agent(function: Callable[[SeatEnv], object], env: SeatEnv) -> None:
     """Returns when the agent does, or the run is over. Global generators get the agent's seed.
 
     The agent's own exception becomes a RunError that holds the agent's part of the traceback.
     """
-    random.seed(env.agent_seed)
-    np.random.seed(env.agent_seed)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(env.agent_seed)
+    seed_global_generators(env.agent_seed)
     name = env.seat.name
     try:
         function(env)
@@ -162,4 +174,7 @@ def run_agent(function: Callable[[SeatEnv], object], env: SeatEnv) -> None:
         raise RunError(f'the agent "{name}" cannot go on: {error}') from error
     except Exception as error:
         trace = their_traceback(error)
+        if isinstance(error, TypeError) and type(env).__name__ in str(error):
+            trace += "\nAn agent gets the environment. To get an observation, give it as "
+            trace += "--policy, or under policy."
         raise RunError(f'the agent "{name}" raised an exception:\n{trace}') from error

@@ -63,6 +63,11 @@ def in_words(names: Iterable[str], most: int = 20, joiner: str = "and") -> str:
     return f"{', '.join(listed[:-1])} {joiner} {listed[-1]}"
 
 
+def counted(count: float, noun: str) -> str:
+    """As in "1 tick" and "2 ticks"."""
+    return f"{count:.0f} {noun}" if count == 1 else f"{count:.0f} {noun}s"
+
+
 def shown(value: object) -> str:
     """A value as an error message quotes it."""
     if isinstance(value, dict | list):

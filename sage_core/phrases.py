@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from sage_core.agent_messages import Actuator
-from sage_core.errors import in_words
+from sage_core.errors import counted, in_words
 from sage_core.schema.draws import Drawn
 from sage_core.schema.entry import Entry, Moment
 from sage_core.schema.faults import Delay, Noise
@@ -154,4 +154,4 @@ def _point(moment: Moment) -> str:
 def _stretch(moment: Moment) -> str:
     if moment.unit == "time":
         return f"{moment.amount:g} s"
-    return f"{moment.amount:.0f} {moment.unit}{'' if moment.amount == 1 else 's'}"
+    return counted(moment.amount, moment.unit)

@@ -88,6 +88,11 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
         return Unreadable("this is a Markdown fence, and not YAML", (line, 0), "Delete the line.")
     if "nesting depth" in str(error.problem):
         return Unreadable(_TOO_DEEP, (line, column))
+    # Such a key is read as text that goes on, so the parser fails only on a later line.
+    start = opened.line if opened else max(line - 1, 0)
+    is_about_a_key = re.search("mapping values|expected ':'", str(error.problem))
+    if is_about_a_key and re.match(r"[ -]*\w+:[^\s/]", lines[start]):
+        return Unreadable("this colon needs a space after it", (start, lines[start].index(":")))
     hint = ""
     if opened and opened.line != line:
         hint = f"It was found {error.context} that begins on line {opened.line + 1}."
@@ -158,7 +163,7 @@ class _Builder:
         is_key = top is not None and in_mapping and top.key is _NO_KEY
         if top is not None and top.flow and not event.style:
             if "(" in event.value and event.value.count("(") > event.value.count(")"):
-                hint = "Inside {...} or [...], put an expression with commas in quotes."
+                hint = 'Inside {...} or [...], put an expression with commas in "straight" quotes.'
                 raise Unreadable("a comma or bracket cuts this expression short", position, hint)
             if is_key and event.value[:1].isdigit() and position == self._integer_end:
                 hint = "Write decimals with a point, as in 0.5."

@@ -2,30 +2,20 @@
 
 import math
 import multiprocessing
-import random
 import sys
 from contextlib import closing, suppress
 from multiprocessing.connection import Connection as Pipe
 from multiprocessing.connection import wait
 
-import numpy as np
-
 from agent_sdk import agents, task_agents
 from agent_sdk.connection import Connection
-from agent_sdk.loading import agent_function, run_agent
+from agent_sdk.loading import agent_function, run_agent, seed_global_generators
 from agent_sdk.remote_env import RemoteEnv
 from sage_core.errors import InputError, RunError, RunOver
 from sage_core.schema.experiment import Agent
 from sage_core.seat_env import Reading
 from sage_core.setup import Setup
 from sage_core.streams import derived_seed
-
-
-def seed_global_generators(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed)
-    if "torch" in sys.modules:
-        sys.modules["torch"].manual_seed(seed)
 
 
 def agents_to_fork(setup: Setup) -> list[Agent]:

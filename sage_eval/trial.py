@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import process_time
 
+from agent_sdk.loading import seed_global_generators
 from controller_node import run_folder
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import RunError
@@ -15,7 +16,7 @@ from sage_core.journal import Acted, EpisodeEnd, Event, Frame, Line
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
 from sage_core.streams import derived_seed
-from sage_eval.agent_processes import AgentProcess, agents_to_fork, seed_global_generators
+from sage_eval.agent_processes import AgentProcess, agents_to_fork
 from sage_eval.direct_play import Played, SenseLog, TrialSeries
 from sage_eval.in_process import run_in_process
 from sage_eval.payoffs import DISCOUNT, JournalRewards, Payoffs

@@ -19,7 +19,7 @@ from controller_node.supervisor import Supervisor, process_ids
 from controller_node.threads import a_node_is_still_running
 from sage_core.control_messages import Watch
 from sage_core.ending import exit_status
-from sage_core.errors import RunError, printable
+from sage_core.errors import RunError, counted, printable
 from sage_core.measure_totals import measures_in_words
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
@@ -143,7 +143,7 @@ def report(summary: Summary, setup: Setup, folder: Path, as_json: bool) -> int:
         click.echo(json.dumps(summary.plain()))
     else:
         mean = "undefined" if summary.mean_return is None else f"{summary.mean_return:.4g}"
-        totals = f"{summary.episodes} episodes, {summary.ticks} ticks"
+        totals = f"{counted(summary.episodes, 'episode')}, {counted(summary.ticks, 'tick')}"
         click.echo(f"{totals} in {summary.wall_seconds:.1f} s. Mean return {mean}.")
         if summary.measures:
             click.echo(f"Measures: {measures_in_words(summary.measures)}.")

@@ -28,6 +28,8 @@ from sage_core.user_code import moved_reference, search_from
 
 _KINDS = f"A policy is FILE{ONNX}, FILE{SB3}, file.py:name, module:name or ws://HOST:PORT."
 _RETRY_SECONDS = 0.25
+_NOT_INTEGERS = (float, np.floating, np.bool_)
+_OF_AN_ENVIRONMENT = ("reset", "step", "unwrapped", "action_space", "observation_space")
 
 
 def policy_files(agent: Agent, folder: Path) -> list[Path]:
@@ -73,7 +75,11 @@ class PolicyPlayer:
                 output = self._check_first(observation, masks)
         except UserCodeError as error:
             given = f"given {shape_in_words(self._inputs(observation))}"
-            raise ConfigError(f"{given}, {error}", ("policy",)) from None
+            cause = f"{given}, {error}"
+            if getattr(error.__cause__, "name", None) in _OF_AN_ENVIRONMENT:
+                cause += "\nA policy gets an observation. To get the environment, give it as "
+                cause += "--agent, or under use."
+            raise ConfigError(cause, ("policy",)) from None
         except NoAnswer as error:
             raise ConfigError(str(error), ("policy",)) from None
         return tuple(dict.fromkeys([*self._policy.notices, *self._chunk_notices(output)]))
@@ -88,6 +94,7 @@ class PolicyPlayer:
             isinstance(space, spaces.Box) and space.dtype.kind == "f" and len(space.shape) == 1
         )
         self._box = space.shape if is_a_vector else None
+        self._is_discrete = isinstance(space, spaces.Discrete)
         self._policy.start()
 
     def _play(self, env: SeatEnv, observation: Any) -> tuple[Any, ...]:
@@ -105,11 +112,8 @@ class PolicyPlayer:
         step = env.send_chunk(output, rule.every, rule.wait) if rule else env.step(output)
         if self._agent.inputs is not None:
             played = self._last_played(output, rule, step[4]) if rule else output
-            if (
-                type(played) is np.ndarray
-                and played.dtype.kind == "f"
-                and played.shape == self._box
-            ):
+            is_floats = type(played) is np.ndarray and played.dtype.kind == "f"
+            if is_floats and played.shape == self._box:
                 self._inputs.previous = played.astype(float)
             elif self._fits(played):
                 self._inputs.previous = np.array(self._actions.numbers(played))
@@ -142,7 +146,9 @@ class PolicyPlayer:
             self._policy.reset()
         output = _plain(self._policy.act(self._inputs(observation), masks))
         if self._rule is None and isinstance(output, np.ndarray) and output.size == 1:
-            return output.item() if isinstance(self._actions.space, spaces.Discrete) else output
+            output = output.item() if self._is_discrete else output
+        if self._is_discrete and isinstance(output, _NOT_INTEGERS) and float(output).is_integer():
+            return int(output)  # The space holds neither numpy's True nor 1.0.
         # For `send_chunk`, None is no mistake.
         return () if output is None and self._rule else output
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from model_node.loading.dictionaries import as_file_data, task_in_hand, values_under
-from model_node.loading.library import find_task, library_tasks, yaml_file
+from model_node.loading.library import find_task, library_tasks, task_hint, yaml_file
 from model_node.loading.tasks import environment_task, resolve_task, written_task
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError, suggestion, under
@@ -178,7 +178,7 @@ def _find(name: str) -> Path | str:
             raise InputError(problem.cause) from None
         if not problem.hint:
             raise InputError(f"{name}: no such file") from None
-        hint = suggestion(name, [*library_tasks(), *experiments], "The library has")
+        hint = task_hint(name, [*library_tasks(), *experiments])
         raise InputError(f'there is no file, task or experiment "{name}". {hint}') from None
 
 

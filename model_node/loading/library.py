@@ -1,6 +1,7 @@
 """Find tasks by name or path: those that ship, those of other packages, and users' files."""
 
 import os
+import re
 from collections.abc import Callable
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -52,7 +53,13 @@ def find_task(name: str, folder: Path) -> Path | str:
         f"{OWN_ENVIRONMENT}ID",
         *(f"{prefix}:ID" for prefix in TASK_PREFIXES),
     ]
-    raise ConfigError(f'there is no task "{name}"', hint=suggestion(name, names, "The library has"))
+    raise ConfigError(f'there is no task "{name}"', hint=task_hint(name, names))
+
+
+def task_hint(name: str, known: list[str]) -> str:
+    if re.fullmatch(r".+-v\d+", name):  # As Gymnasium's ids are.
+        return f'Did you mean "{OWN_ENVIRONMENT}{name}"?'
+    return suggestion(name, known, "The library has")
 
 
 def moved_environment(name: str, move: Callable[[str], str]) -> str:

@@ -18,8 +18,9 @@ from simulated import setup_of
 from support import episodes, run, sage, write
 
 import sage_sim
+from agent_sdk.loading import locate_agent
 from agent_sdk.policies.onnx_policy import OnnxPolicy
-from sage_core.errors import InputError
+from sage_core.errors import InputError, RunError
 from sage_eval.policy_check import check_policies
 from sage_eval.trial import run_trial
 
@@ -48,6 +49,10 @@ def by_name(given):
     assert given["prompt"] == "reach it" and given["word"] == "front"
     assert given["image"].shape == (48, 64, 3) and given["state"].shape == (3,)
     return -5 * given["state"][:2]
+
+numpy_truth = lambda observation: observation[2] + observation[3] > 0
+as_float = lambda observation: np.float32([lean(observation)])
+learner = lambda env: env.reset()
 
 three = lambda observation: np.zeros(3)
 def mistaken(observation):
@@ -113,6 +118,21 @@ def test_inputs_as_a_vector_and_as_a_dictionary(tmp_path):
     assert returns(tmp_path, own("Arm"), policy="policies.py:by_name", inputs=inputs) == expected
 
 
+@pytest.mark.parametrize("name", ["numpy_truth", "as_float"])
+def test_a_choice_may_be_a_truth_value_or_a_whole_float(tmp_path, name):
+    expected = returns(tmp_path, "env:CartPole-v1", policy="policies.py:lean")
+    assert returns(tmp_path, "env:CartPole-v1", policy=f"policies.py:{name}") == expected
+
+
+def test_a_policy_that_is_given_as_a_learner_is_told_where_it_belongs(tmp_path):
+    with pytest.raises(RunError, match="give it as --policy"):
+        returns(tmp_path, "cartpole", use="policies.py:lean")
+    with pytest.raises(InputError, match="Give a trained model as --policy"):
+        locate_agent("model.zip", tmp_path)
+    with pytest.raises(InputError, match="as in policies.py:train"):
+        locate_agent("policies.py", tmp_path)
+
+
 def test_inputs_name_the_senses_of_any_task(tmp_path):
     in_order = returns(tmp_path, "cartpole", policy="policies.py:lean")
     assert (
@@ -140,6 +160,7 @@ def test_inputs_name_the_senses_of_any_task(tmp_path):
         ({"policy": "policies.py:three", "inputs": {"a": "gain"}}, "is hidden from the agent"),
         ({"policy": "policies.py:three", "normalize": "a.pkl"}, "normalize is for a model"),
         ({"policy": "policies.py:lean", "params": {"treshold": 1}}, 'Did you mean "threshold"'),
+        ({"policy": "policies.py:learner"}, "give it as --agent"),
         ({"policy": "model.pt"}, "A policy is FILE.onnx"),
         ({"policy": "missing.onnx"}, "there is no file"),
         ({"use": "random", "inputs": ["joints"]}, "inputs is for an agent with policy"),

@@ -80,6 +80,9 @@ MANY = "variables:\n" + "".join(f"  x{n}: 1\n" for n in range(20_001))
     [
         ("variables:\n  x: 1\n  x: 2\n", 3, "on line 2 and line 3"),
         ("variables:\n\tx: 1\n", 2, "tab"),
+        ("dt:50 ms\nvariables:\n  x: 1\n", 1, "colon needs a space"),
+        ("variables:\n  x: 1\ndt:50 ms\n\nreward: x\n", 3, "colon needs a space"),
+        ("task: CartPole-v1\n", 1, 'Did you mean "env:CartPole-v1"'),
         ("variables:\n  x: 0,5\n", 2, "decimal comma"),
         ("variables:\n  x: {init: 0,5}\n", 2, "decimal comma"),
         ("variables:\n  x:\n    next: 0,5 * x\n", 3, "decimal comma"),
