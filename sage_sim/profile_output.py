@@ -8,7 +8,7 @@ import click
 
 from sage_core.errors import in_words
 from sage_eval.batch import Batch
-from sage_eval.batch.progress import printable
+from sage_eval.batch.progress import printable_lines
 from sage_eval.profile import live, page, sentences
 from sage_eval.profile.failures import failures
 from sage_eval.profile.findings import Findings, trouble_beside
@@ -62,7 +62,7 @@ def print_text(result: ProfileResult) -> None:
     lines.append(f"Report: {report}")
     if page.has_picture(result.found):
         lines.append(f"Picture: {report.parent / page.OVERVIEW}.png")
-    click.echo(printable("\n".join(lines).strip()))
+    click.echo(printable_lines("\n".join(lines).strip()))
 
 
 def _of_an_agent(found: Findings, profile: Profile) -> list[str]:

@@ -6,13 +6,15 @@ from datetime import timedelta
 from rich import progress
 from rich.console import Console
 
+from sage_core.errors import printable
+
 _FIRST_LOG_AFTER = 2.0
 _LOG_EVERY = 10.0
 
 
-def printable(text: str) -> str:
+def printable_lines(text: str) -> str:
     """Names and errors come from users' code, and must not be able to drive the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else "?" for c in text)
+    return "\n".join(map(printable, text.split("\n")))
 
 
 class ProgressBar:
@@ -40,7 +42,7 @@ class ProgressBar:
             self._bar.stop()
 
     def say(self, text: str) -> None:
-        self._console.print(printable(text), soft_wrap=True)
+        self._console.print(printable_lines(text), soft_wrap=True)
 
     def start(self, total: int, done: int = 0) -> None:
         """The `done` trials took no time now, so the estimate leaves them out."""

@@ -39,7 +39,7 @@ def command(
     """
     # Here, so that listing the commands does not load matplotlib.
     from sage_eval.adjusted_score import load_factor
-    from sage_eval.batch.progress import printable
+    from sage_eval.batch.progress import printable_lines
     from sage_eval.item_response import answers, model, page
 
     if pass_mark is not None and not math.isfinite(pass_mark):
@@ -51,7 +51,7 @@ def command(
     except InputError as error:
         found, refusal = None, str(error)
     for remark in given.remarks:
-        click.echo(printable(remark), err=True)
+        click.echo(printable_lines(remark), err=True)
     report = page.write_report(given, found, refusal, score, folder)
     if found is None:
         raise InputError(f"{folder}: {refusal}. V and W need no fit, and are in {report}")
@@ -68,6 +68,5 @@ def command(
         click.echo(msgspec.json.encode(summary | {"report": str(report)}).decode())
     else:
         texts = [table.text() for table in tables.values()]
-        click.echo(
-            printable("\n\n".join([*texts, "\n".join(page.checks(found)), f"Report: {report}"]))
-        )
+        texts += ["\n".join(page.checks(found)), f"Report: {report}"]
+        click.echo(printable_lines("\n\n".join(texts)))

@@ -103,7 +103,7 @@ def command(
     """
     began = time.monotonic()
     # Here, so that listing the commands loads neither scipy nor matplotlib.
-    from sage_eval.batch.progress import printable
+    from sage_eval.batch.progress import printable_lines
     from sage_sim import profile_output
     from sage_sim.profiling import ProfileOptions, make_profile
 
@@ -114,6 +114,8 @@ def command(
     given = [{"policy": policy, **own} for policy in policies] or ([own] if own else [])
     chosen = ProfileOptions(agents=agent_arguments.read_agents(uses), policies=given, **others)
     with agent_arguments.stoppable():
-        result = make_profile(chosen, lambda line: click.echo(printable(line), err=True), began)
+        result = make_profile(
+            chosen, lambda line: click.echo(printable_lines(line), err=True), began
+        )
     (profile_output.print_json if as_json else profile_output.print_text)(result)
     return int(result.failed)

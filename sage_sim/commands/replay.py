@@ -25,6 +25,7 @@ from sage_core.schema.experiment import Experiment
 from sage_core.schema.quantities import seconds
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
+from sage_eval.files import check_new_file
 from sage_eval.in_process import check_fits_one_process
 from sage_eval.payoffs import journal_payoffs
 from sage_eval.replay import Replay
@@ -175,6 +176,8 @@ def command(
         return _fork(replay, tick, speed, as_json, use, schedule, clock, out)
     if use or schedule or clock or out:
         raise InputError("--agent, --schedule, --clock and --out go with --fork TICK")
+    if table:
+        check_new_file(table)
     if video:
         check_video_file(video, size, fps)
     if map_file:

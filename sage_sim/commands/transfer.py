@@ -49,7 +49,7 @@ def command(
     deadline = math.inf if budget is None else time.monotonic() + budget
     # Here, so that listing the commands loads neither scipy nor matplotlib.
     from sage_eval.batch import Batch
-    from sage_eval.batch.progress import ProgressBar, printable
+    from sage_eval.batch.progress import ProgressBar, printable_lines
     from sage_eval.transfer import page
     from sage_eval.transfer.course import TransferTrials
     from sage_eval.transfer.measures import TransferMeasures, overall
@@ -76,7 +76,7 @@ def command(
     relation = GainRelation(measures.forward, course.complexities())
     report, table = page.write_report(measures, relation, out), page.table(measures)
     for cause, count in course.failures.most_common(3):
-        click.echo(printable(f"{count} trials failed, and are left out: {cause}"), err=True)
+        click.echo(printable_lines(f"{count} trials failed, and are left out: {cause}"), err=True)
     if as_json:
         summary = {
             "summary": [*measures.summary(), *relation.summary()],
@@ -104,5 +104,5 @@ def command(
             "",
             f"Report: {report}",
         ]
-        click.echo(printable("\n".join(lines)))
+        click.echo(printable_lines("\n".join(lines)))
     return int(bool(course.failures))
