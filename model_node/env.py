@@ -16,7 +16,7 @@ from model_node.language.box_actions import BoxReader
 from model_node.loading.dictionaries import as_file_data
 from model_node.simulation.action_queue import ActionQueue, Chunk, Plan
 from model_node.simulation.checked_setup import CheckedSetup
-from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.layout import seat_spec
 from model_node.simulation.observation import image_copies, native_engine, observe, own_info
 from model_node.simulation.simulation import Simulation, agent_seed
 from model_node.world.world import World
@@ -54,9 +54,18 @@ def local_clock(checked: CheckedSetup) -> ClockMode:
     return "charged" if checked.experiment.clock.mode == "charged" else "lockstep"
 
 
-def true_state(world: World) -> dict[str, float]:
-    values = world.values()
-    return {name: values[world.laws.index[name]] for name in public_names(world.laws)}
+def next_episode(simulation: Simulation, state: Mapping[str, float] | None) -> None:
+    """One that is running is abandoned."""
+    if simulation.world.running:
+        simulation.abandon_episode()
+    if simulation.over:
+        raise RunOver(simulation.over)
+    simulation.begin_episode(state)
+
+
+def check_one_agent(checked: CheckedSetup) -> None:
+    if len(checked.agents) != 1:
+        raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
 
 
 def given_state(options: Mapping[str, Any]) -> Any:
@@ -83,7 +92,7 @@ def picture(world: World, size: tuple[int, int] = (WIDTH, HEIGHT)) -> Any:
             return _array(world.images[name], np.uint8)
     ranges = {name: law.range for name, law in laws.variables.items()}
     clock = clock_values(laws.task.dt, world.step, world.episode)
-    return render(laws.task.scene, true_state(world) | clock, ranges, size)
+    return render(laws.task.scene, world.true_state() | clock, ranges, size)
 
 
 class AgentEnv(SeatEnv):
@@ -96,8 +105,7 @@ class AgentEnv(SeatEnv):
 
     def __init__(self, simulation: Simulation) -> None:
         checked = simulation.checked
-        if len(checked.agents) != 1:
-            raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
+        check_one_agent(checked)
         self._adopt(simulation)
         super().__init__(self.seat, simulation.agent_seed(0))
         if self._native:  # Its own objects, which may be of its own classes.
@@ -218,11 +226,7 @@ class AgentEnv(SeatEnv):
         self._copy_world = self._actions.copier.copy if self._actions.copier else None
 
     def _begin(self, state: Mapping[str, float] | None) -> tuple[Any, dict[str, Any]]:
-        if self._world.running:
-            self._simulation.abandon_episode()
-        if self._simulation.over:
-            raise RunOver(self._simulation.over)
-        self._simulation.begin_episode(state)
+        next_episode(self._simulation, state)
         info = self._info(0)
         if self._seat.news:
             self._add_news(info)
@@ -325,7 +329,7 @@ class LocalEnv(AgentEnv):
     @property
     def state(self) -> dict[str, float]:
         """A copy of the true values, by name."""
-        return true_state(self._world)
+        return self._world.true_state()
 
     @property
     def draws(self) -> dict[str, float]:
@@ -359,16 +363,15 @@ class LocalEnv(AgentEnv):
         if self._world.episode < 0:
             self._lasting.append(parsed)
         else:
-            ticks, entries = self._newest
-            self._newest = (
-                simulation.ticks,
-                [*(entries if ticks == simulation.ticks else ()), parsed],
-            )
+            self._newest = simulation.ticks, [*self._since_last_tick(), parsed]
+
+    def _since_last_tick(self) -> list[Entry]:
+        ticks, entries = self._newest
+        return entries if ticks == self._simulation.ticks else []
 
     def _restart(self, seed: int) -> None:
         """An entry that no tick has followed is meant for the new run."""
-        last, (ticks, newest) = self._simulation, self._newest
-        newest = newest if ticks == last.ticks else []
+        last, newest = self._simulation, self._since_last_tick()
         if any(entry not in (*self._lasting, *newest) for entry in last.live_entries):
             warnings.warn(
                 "reset(seed=...) starts the run again, without what intervene() added in mid-run",

@@ -21,6 +21,7 @@ These things do differ, here or over a connection:
 import warnings
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import dataclass, field
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -46,6 +47,7 @@ def local_env(checked: CheckedSetup, render_mode: str | None = None) -> LocalEnv
     return (NativeEnv if checked.slots[0].native else LocalEnv)(checked, render_mode)
 
 
+@dataclass(slots=True)
 class _DirectSteps:
     """The steps of an episode that the environment has taken, and the world has not been told of.
 
@@ -54,32 +56,21 @@ class _DirectSteps:
     If it `filters`, each observation goes through the seat's channel, at `position` in the streams.
     """
 
-    __slots__ = (
-        *("step", "choices", "shape", "counted", "tick", "reward"),
-        *(
-            "action",
-            "actions",
-            "info",
-            "first",
-            "last",
-            "is_over",
-            "filters",
-            "position",
-            "divergences",
-        ),
-    )
-
-    def __init__(self, engine: NativeEngine, choices: frozenset[int], shape: Any) -> None:
-        self.step: Any = engine.env.step
-        self.choices, self.shape = choices, shape
-        self.counted, self.tick, self.reward, self.is_over = 0, 0, 0.0, False
-        self.actions: list[Any] | None = [] if engine.keeps_actions else None
-        self.info: dict[str, Any] = {}
-        self.action: Any = None
-        self.first: Any = None
-        self.last: Any = None
-        self.filters, self.position = False, 0
-        self.divergences: Any = None
+    step: Any
+    choices: frozenset[int]
+    shape: Any
+    actions: list[Any] | None
+    info: dict[str, Any] = field(default_factory=dict)
+    counted: int = 0
+    tick: int = 0
+    reward: float = 0.0
+    is_over: bool = False
+    action: Any = None
+    first: Any = None
+    last: Any = None
+    filters: bool = False
+    position: int = 0
+    divergences: Any = None
 
 
 class NativeEnv(LocalEnv):
@@ -276,13 +267,17 @@ class NativeEnv(LocalEnv):
         self._stop_direct_steps()
         return vars(self)
 
+    def _new_direct_steps(self, engine: NativeEngine) -> _DirectSteps:
+        actions: list[Any] | None = [] if engine.keeps_actions else None
+        return _DirectSteps(engine.env.step, self._choices, self._shape, actions)
+
     def _start_direct_steps(self) -> None:
         engine, world = native_engine(self._simulation), self._world
         state = [world.state[world.laws.index[name]] for name in engine.spaces.observation.scalars]
         # A `set` of the state reaches the environment only with the world's next tick.
         if state != engine.numbers or (world.changes and not self._senses_vector):
             return
-        direct = _DirectSteps(engine, self._choices, self._shape)
+        direct = self._new_direct_steps(engine)
         if world.changes:
             direct.filters, direct.position = True, world.position
             direct.divergences = engine.divergence_counts()
@@ -325,7 +320,7 @@ class NativeEnv(LocalEnv):
     def _reset_directly(self) -> tuple[Any, dict[str, Any]]:
         """Short episodes would otherwise spend much of their time in the world's own reset."""
         engine = native_engine(self._simulation)
-        direct = _DirectSteps(engine, self._choices, self._shape)
+        direct = self._new_direct_steps(engine)
         observation, info = direct.first = engine.env.reset(seed=None)
         vars(self)["_direct"] = direct
         return observation, {"tick": 0, "skipped": 0, **info}

@@ -13,16 +13,16 @@ from model_node.env import (
     check_render_mode,
     given_state,
     local_clock,
+    next_episode,
     picture,
-    true_state,
 )
 from model_node.simulation.action_queue import ActionQueue
 from model_node.simulation.checked_setup import CheckedSetup
-from model_node.simulation.layout import public_names, seat_spec
+from model_node.simulation.layout import seat_spec
 from model_node.simulation.observation import observe, own_info
 from model_node.simulation.simulation import agent_seed
 from sage_core.agent_messages import OBSERVATION_AGE
-from sage_core.errors import InputError, RunOver, suggestion
+from sage_core.errors import InputError, suggestion
 from sage_core.journal import TERMINATED, TRUNCATED
 from sage_core.seat_env import action_values, seat_spaces
 from sage_core.thread_watch import ThreadWatch
@@ -55,7 +55,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         self.action_spaces = {name: pair[1] for name, pair in pairs.items()}
         for seat in seats:
             self.action_spaces[seat.name].seed(agent_seed(checked.experiment.seed, seat.number))
-        self.state_names = public_names(checked.laws)
+        self.state_names = list(checked.laws.public_index)
         self.state_space = spaces.Box(-np.inf, np.inf, (len(self.state_names),), np.float64)
 
     @property
@@ -64,7 +64,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
 
     @property
     def true_state(self) -> dict[str, float]:
-        return true_state(self._simulation.world)
+        return self._simulation.world.true_state()
 
     def state(self) -> Any:
         """For a central critic: the true values of `state_names`. One that is gone reads 0."""
@@ -82,11 +82,7 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
             last = self._simulation
             self._simulation = armed_simulation(last.checked, int(seed), engines=last.engines)
         simulation = self._simulation
-        if simulation.world.running:
-            simulation.abandon_episode()
-        if simulation.over:
-            raise RunOver(simulation.over)
-        simulation.begin_episode(given_state(options or {}))
+        next_episode(simulation, given_state(options or {}))
         self.agents = self.possible_agents[:]
         mode, seats = local_clock(simulation.checked), simulation.seats
         self._queues = {
@@ -155,15 +151,19 @@ class TeamEnv(ParallelEnv):  # type: ignore[misc]
         return {name: observe(simulation, simulation.seats[n]) for name, n in self._numbers.items()}
 
     def _infos(self, refusals: dict[str, str], skipped: int) -> ByAgent:
-        infos: ByAgent = {}
-        for name, seat in self._numbers.items():
-            news = self._simulation.seats[seat].news
-            infos[name] = {"tick": self._simulation.world.step, "skipped": skipped}
+        simulation, infos = self._simulation, {}
+        for name, number in self._numbers.items():
+            seat = simulation.seats[number]
+            info: dict[str, Any] = {"tick": simulation.world.step, "skipped": skipped}
             if self._specs[name].told_age:
-                infos[name][OBSERVATION_AGE] = self._simulation.seats[seat].age
-            infos[name] |= own_info(self._simulation, self._simulation.seats[seat])
-            infos[name] |= {"thinking": True} if self._queues[name].pending else {}
-            infos[name] |= {"news": tuple(news)} if news else {}
-            infos[name] |= {"refused": refusals[name]} if name in refusals else {}
-            news.clear()
+                info[OBSERVATION_AGE] = seat.age
+            info |= own_info(simulation, seat)
+            if self._queues[name].pending:
+                info["thinking"] = True
+            if seat.news:
+                info["news"] = tuple(seat.news)
+                seat.news.clear()
+            if name in refusals:
+                info["refused"] = refusals[name]
+            infos[name] = info
         return infos

@@ -75,12 +75,12 @@ def task(
     facts: dict[str, float | str] = {}
     if space is None:
         size = cells or (drawing.cells_for(complexity) if complexity else 6)
-        with _blame("cells"):
+        with _located("cells"):
             graph = _draw_space(Random(f"{seed}/space"), size, actions, coding, facts)
     else:
         graph = _read_space(space, cells, actions)
     random = Random(f"{seed}/pattern")
-    with _blame("pattern"):
+    with _located("pattern"):
         if pattern is not None:
             if complexity:
                 raise Invalid("it fixes the complexity, so give one or the other")
@@ -91,7 +91,7 @@ def task(
             moves, facts["pattern_rules"] = drawing.sieve_pattern(random, graph)
         else:
             moves = drawing.draw_pattern(random, graph, pattern_length)
-    with _blame("behaviours"):
+    with _located("behaviours"):
         others = [_behaviour(graph, code) for code in behaviours]
     random = Random(f"{seed}/objects")
     others += [Habit(drawing.draw_pattern(random, graph, pattern_length)) for _ in range(objects)]
@@ -157,7 +157,7 @@ def _draw_space(
 
 
 def _read_space(code: Code, cells: int | None, actions: int | None) -> Space:
-    with _blame("space"):
+    with _located("space"):
         graph = parse_space(_spelled(code))
         if cells not in (None, graph.cells) or actions not in (None, graph.actions):
             raise Invalid(
@@ -180,7 +180,7 @@ def _behaviour(graph: Space, code: Code) -> Behaviour:
 
 
 @contextmanager
-def _blame(parameter: str) -> Iterator[None]:
+def _located(parameter: str) -> Iterator[None]:
     try:
         yield
     except Invalid as error:

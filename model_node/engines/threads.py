@@ -14,7 +14,7 @@ def _exhaust(work: Iterator[Any]) -> None:
 
 
 class Threads:
-    """One for each core that this process may use, the caller's included, and at most `most`."""
+    """A thread for each core that this process may use, with the caller's, and at most `most`."""
 
     def __init__(self, most: int) -> None:
         process = psutil.Process()

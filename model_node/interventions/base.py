@@ -8,6 +8,7 @@ from model_node.world.slots import Slots
 from model_node.world.world import World
 from sage_core.errors import ConfigError, in_words
 from sage_core.schema.entry import Entry, TaskChoice
+from sage_core.variable_names import title_of
 
 
 class Intervention:
@@ -95,9 +96,7 @@ def manipulables(laws: Laws, names: Sequence[str]) -> list[str]:
     for scalar in scalars:
         if not laws.law(scalar).manipulable:
             hint = f"The manipulables are {in_words(law.name for law in laws.manipulables)}."
-            raise ConfigError(
-                f'"{scalar}" is not manipulable', token=scalar.split("[")[0], hint=hint
-            )
+            raise ConfigError(f'"{scalar}" is not manipulable', token=title_of(scalar), hint=hint)
     return scalars
 
 

@@ -70,7 +70,7 @@ class InChannel(Intervention):
             if names and (discrete := laws.discrete_states.intersection(scalars)):
                 name, hint = min(discrete), "It can take dropout or stuck noise, or be set."
                 cause = f'"{name}" is discrete, so the least blur would change its meaning'
-                raise ConfigError(cause, ("variables",), name.partition("[")[0], hint)
+                raise ConfigError(cause, ("variables",), title_of(name), hint)
             scalars = [name for name in scalars if name not in laws.discrete_states]
         if not self.needs_range():
             return
@@ -131,10 +131,9 @@ class InChannel(Intervention):
     def exact_choices(self, laws: Laws) -> dict[int, tuple[float, ...]]:
         """By place, the values of its actuators whose choices the laws test exactly."""
         return {
-            place: (*law.manipulable.choices, law.default)
+            place: (*law.choices, law.default)
             for place, law in enumerate(laws.manipulables)
-            if law.manipulable and law.manipulable.choices
-            if law.name in self.columns and law.name in laws.tested_exactly
+            if law.choices and law.name in self.columns and law.name in laws.tested_exactly
         }
 
     def advance(self, world: World, progress: float) -> None:
@@ -192,9 +191,7 @@ def _members(
     if missing := set(scalars).difference(carried):
         scalar = min(missing)
         cause = f'the {channel} channel does not carry "{scalar}"'
-        raise ConfigError(
-            cause, token=scalar.split("[")[0], hint=f"It carries {in_words(carried)}."
-        )
+        raise ConfigError(cause, token=title_of(scalar), hint=f"It carries {in_words(carried)}.")
     return scalars
 
 
@@ -324,5 +321,4 @@ class Remap(InChannel):
 
     @staticmethod
     def _choices(laws: Laws, name: str) -> tuple[float, ...]:
-        manipulable = laws.variables[name].manipulable if name in laws.variables else None
-        return (manipulable.choices or ()) if manipulable else ()
+        return laws.variables[name].choices if name in laws.variables else ()

@@ -14,6 +14,7 @@ from sage_core.errors import ConfigError, in_words
 from sage_core.schema.draws import Drawn, lowest
 from sage_core.schema.fields import MAX_DELAY, Size
 from sage_core.schema.quantities import Period
+from sage_core.variable_names import title_of
 
 # In standard deviations: about one draw in a billion is wider.
 _WIDEST_DRAW = 6
@@ -55,9 +56,9 @@ class AddNoise(InChannel):
         if isinstance(stage, noise.Slip) and self.channel(laws) != _REWARD:
             stage.discrete = laws.discrete_variables
             stage.choices = {
-                law.name: law.manipulable.choices
+                law.name: law.choices
                 for law in laws.manipulables
-                if law.manipulable and law.manipulable.choices and not self.given_range(law.name)
+                if law.choices and not self.given_range(law.name)
             }
         stage.bind(columns)
 
@@ -178,7 +179,7 @@ class BreakActuators(InChannel):
             cause = f'"{exact[0]}" takes only its choices, so it cannot answer in part'
             hint = "It can slip (noise: {channel: action, kind: slip}), be delayed or be dropped."
             path = ("variables",) if given.variables else ()
-            raise ConfigError(cause, path, exact[0].partition("[")[0], hint)
+            raise ConfigError(cause, path, title_of(exact[0]), hint)
         for key, size in (("deadband", given.deadband), ("limit", given.limit)):
             unranged = [name for name in meant if laws.variables[name].range is None]
             if size and size.relative and unranged:
@@ -216,5 +217,4 @@ def check_length(length: Period, laws: Laws, key: str) -> None:
 
 def _has_only_choices(law: Law, laws: Laws) -> bool:
     """A law such as `10 * push` takes any number; an engine or an exact test does not."""
-    has_choices = bool(law.manipulable and law.manipulable.choices)
-    return has_choices and (law.name in laws.tested_exactly or law.name in laws.engine_reads)
+    return bool(law.choices) and (law.name in laws.tested_exactly or law.name in laws.engine_reads)

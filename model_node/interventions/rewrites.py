@@ -13,6 +13,7 @@ from model_node.world.world import World
 from sage_core.errors import ConfigError, under
 from sage_core.expressions.checker import no_such_variable
 from sage_core.schema.task import Role, Variable
+from sage_core.variable_names import title_of
 
 
 def _merged(seated: SeatedTask, changes: Mapping[str, Variable]) -> SeatedTask:
@@ -39,7 +40,7 @@ def _merged(seated: SeatedTask, changes: Mapping[str, Variable]) -> SeatedTask:
 
 
 def _without(names: Sequence[str], gone: set[str]) -> tuple[str, ...]:
-    return tuple(name for name in names if name.partition("[")[0] not in gone)
+    return tuple(name for name in names if title_of(name) not in gone)
 
 
 class _Rewrite(Intervention):

@@ -12,6 +12,7 @@ from model_node.world.world import World
 from sage_core.errors import ConfigError, under
 from sage_core.schema.draws import Drawn, could_give, lowest
 from sage_core.schema.entry import Entry
+from sage_core.variable_names import title_of
 
 
 class Hide(Intervention):
@@ -155,7 +156,7 @@ class SetValues(Intervention):
             if laws.variables[scalar].manipulable:
                 hint = "To hold it still, lock it."
                 cause = f'an agent sets "{scalar}" every tick'
-                raise ConfigError(cause, (scalar.split("[")[0],), hint=hint, on_key=True)
+                raise ConfigError(cause, (title_of(scalar),), hint=hint, on_key=True)
 
     def prepare(self, world: World) -> None:
         self._target = settable(world.laws, self.entry.set or {})

@@ -17,7 +17,7 @@ def read(action):
 
 
 class BoxReader:
-    """`read` gives the values of an array of floats that are all within range, and else None."""
+    """A reader of actions. Its `read` gives None unless the array is of floats within range."""
 
     def __init__(self, actuators: Sequence[Actuator]) -> None:
         self._actuators = actuators

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from types import TracebackType
 from typing import Any
 
-from model_node.language.laws import Laws
+from model_node.language.laws import FALSE, Laws
 from model_node.language.ordering import closure
 from model_node.language.tick_order import TickOrder
 from sage_core.errors import RunError
@@ -155,7 +155,7 @@ class _Source:
         for seat, reward in enumerate(laws.rewards):
             self._add(f"r{seat} = {self._writer.number(reward)}", "the reward")
         self._add(f"ended = 1 if {self._writer.truth(laws.terminate)} else 0", "terminate")
-        if laws.truncate != Node("number", value=0.0):
+        if laws.truncate != FALSE:
             self._add(f"if {self._writer.truth(laws.truncate)}: ended += 2", "truncate")
 
         self._finish(self._order.checked, self._order.stored, laws.rewards)

@@ -8,7 +8,7 @@ from sage_core.expressions.tree import Node
 from sage_core.expressions.tree import name as variable
 
 if TYPE_CHECKING:
-    from model_node.language.laws import Laws
+    from model_node.language.laws import Law, Laws
 
 _YES_OR_NO = ("compare", "not")
 _ROUNDING = ("floor", "ceil", "round")
@@ -23,8 +23,8 @@ def tested_exactly(laws: "Laws") -> set[str]:
         for node in _nodes(laws)
         if node.op == "compare"
         for side in node.args
-        if side.op == "name" and (law := laws.variables.get(side.value)) and law.manipulable
-        if any(o.op == "number" and o.value in (law.manipulable.choices or ()) for o in node.args)
+        if side.op == "name" and (law := laws.variables.get(side.value))
+        if any(other.op == "number" and other.value in law.choices for other in node.args)
     ]
     return _tested(laws, [*on_a_choice, *map(variable, laws.discrete_states)])
 
@@ -65,26 +65,30 @@ def discrete_variables(laws: "Laws") -> set[str]:
 
     A plain count of ticks is not among them.
     """
-    found = {law.name for law in laws.manipulables if law.manipulable and law.manipulable.choices}
+    found = {law.name for law in laws.manipulables if law.choices}
     found |= laws.discrete_states | laws.seated.engine_whole
     if native := laws.seated.native:
         parts = (*native.observation.numeric, *native.action.numeric)
         found |= {scalar for part in parts if part.is_whole for scalar in part.scalars}
+    whole = [laws.variables[name] for name in _whole_variables(laws) & laws.variables.keys()]
+    for law in whole:
+        if any(node.op in _DECISIONS for tree in law.trees for node in tree.walk()):
+            found.add(law.name)
+    return closure(found, _readers(whole))
+
+
+def _readers(laws: Iterable["Law"]) -> dict[str, list[str]]:
+    """For each name, those of these laws that read it."""
     readers: dict[str, list[str]] = {}
-    for name in _whole_variables(laws).intersection(laws.variables):
-        law = laws.variables[name]
-        for tree in filter(None, (law.init, law.rule)):
-            if any(node.op in _DECISIONS for node in tree.walk()):
-                found.add(name)
+    for law in laws:
+        for tree in law.trees:
             for read in tree.reads():
-                readers.setdefault(read, []).append(name)
-    return closure(found, readers)
+                readers.setdefault(read, []).append(law.name)
+    return readers
 
 
 def _nodes(laws: "Laws") -> Iterator[Node]:
-    trees = [tree for law in laws.variables.values() for tree in (law.init, law.rule) if tree]
-    for tree in (*trees, *laws.rewards, laws.terminate, laws.truncate):
-        yield from tree.walk()
+    return (node for tree in laws.trees for node in tree.walk())
 
 
 def _results(node: Node) -> Iterable[Node]:
@@ -121,21 +125,16 @@ def _decides(rule: Node, laws: "Laws") -> bool:
 
 
 def _whole_variables(laws: "Laws") -> set[str]:
-    whole = {"tick", "episode"}
-    readers: dict[str, list[str]] = {}
+    whole, readers = {"tick", "episode"}, _readers(laws.variables.values())
     for name, law in laws.variables.items():
         given = law.manipulable.choices if law.manipulable else (law.constant,)
         if given and all(number % 1 == 0 for number in given) and name not in laws.engine_writes:
             whole.add(name)
-        for tree in filter(None, (law.init, law.rule)):
-            for read in tree.reads():
-                readers.setdefault(read, []).append(name)
     # Each is taken for whole until its own laws, or something that they read, show otherwise.
     doubted = list(laws.variables)
     while doubted:
         law = laws.variables[doubted.pop()]
-        trees = filter(None, (law.init, law.rule))
-        if law.name in whole and not all(_is_whole(tree, whole) for tree in trees):
+        if law.name in whole and not all(_is_whole(tree, whole) for tree in law.trees):
             whole.remove(law.name)
             doubted += readers.get(law.name, ())
     return whole

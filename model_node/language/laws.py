@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from typing import Any, Literal
@@ -11,15 +11,16 @@ from model_node.language import discrete
 from sage_core.agent_messages import Actuator
 from sage_core.errors import ConfigError, KeyPath
 from sage_core.expressions.checker import no_such_variable
-from sage_core.expressions.tree import Node
+from sage_core.expressions.tree import Node, constant
 from sage_core.native_spaces import NativeSpaces
-from sage_core.schema.task import Manipulable, Role, Task
+from sage_core.schema.task import Manipulable, Role, Task, Variable
 from sage_core.setup import RULES
 
 # As the least value of something that cannot be 0, such as a mass.
 ABOVE_ZERO = 1e-15
 # The first release's rules under Python 3.12 or later, whose `sum` compensates its rounding.
 COMPENSATED_RULES = 0
+FALSE = constant(0)
 
 
 def why_too_low(name: str, value: float, least: float) -> str | None:
@@ -27,6 +28,16 @@ def why_too_low(name: str, value: float, least: float) -> str | None:
         return None
     bound = "more than 0" if least == ABOVE_ZERO else f"{least:g} or more"
     return f'"{name}" must be {bound}, not {value:g}'
+
+
+def size_of(variable: Variable) -> int | None:
+    """None for one number."""
+    given = (variable.parameter, variable.init, variable.next, variable.value, variable.image)
+    return variable.size or next((len(each) for each in given if isinstance(each, tuple)), None)
+
+
+def scalar_names(title: str, size: int | None) -> tuple[str, ...]:
+    return tuple(f"{title}[{element}]" for element in range(size)) if size else (title,)
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,15 @@ class Law:
     least: float = -math.inf  # an engine takes no lower value
 
     @property
+    def trees(self) -> list[Node]:
+        return [tree for tree in (self.init, self.rule) if tree]
+
+    @property
+    def choices(self) -> tuple[float, ...]:
+        """Empty unless it is a manipulable that has some."""
+        return (self.manipulable.choices or ()) if self.manipulable else ()
+
+    @property
     def default(self) -> float:
         return (self.manipulable.default or 0.0) if self.manipulable else 0.0
 
@@ -117,8 +137,8 @@ class Laws:
     variables: dict[str, Law] = field(default_factory=dict)
     images: dict[str, Image] = field(default_factory=dict)
     rewards: list[Node] = field(default_factory=list)
-    terminate: Node = Node("number", value=0.0)
-    truncate: Node = Node("number", value=0.0)
+    terminate: Node = FALSE
+    truncate: Node = FALSE
     goals: dict[str, str] = field(default_factory=dict)
     meters: dict[int, EnergyMeter] = field(default_factory=dict)
     computed_order: list[str] = field(default_factory=list)
@@ -148,12 +168,16 @@ class Laws:
     @property
     def can_end(self) -> bool:
         """False for a continuing task, whose one episode only a stop or a reset ends."""
-        never = Node("number", value=0.0)
-        return bool(self.task.max_steps) or self.terminate != never or self.truncate != never
+        return bool(self.task.max_steps) or self.terminate != FALSE or self.truncate != FALSE
 
     @cached_property
     def index(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.variables)}
+
+    @cached_property
+    def public_index(self) -> dict[str, int]:
+        """Without the bookkeeping variables of goals, energy and measures."""
+        return {name: place for name, place in self.index.items() if not name.startswith("_")}
 
     @cached_property
     def manipulables(self) -> list[Law]:
@@ -210,9 +234,18 @@ class Laws:
 
     @cached_property
     def read_by_laws(self) -> set[str]:
-        trees = [tree for law in self.variables.values() for tree in (law.init, law.rule) if tree]
-        trees += [*self.rewards, self.terminate, self.truncate]
-        return {name for tree in trees for name in tree.reads()}
+        return {name for tree in self.trees for name in tree.reads()}
+
+    @property
+    def trees(self) -> list[Node]:
+        """Every expression of the task."""
+        own = (tree for law in self.variables.values() for tree in law.trees)
+        return [*own, *self.rewards, self.terminate, self.truncate]
+
+    def decision_cost(self, meter: EnergyMeter, visible: Container[str], thought: float) -> float:
+        """The energy for sensing these, and for so many seconds of thinking."""
+        sensing = self.add_up(cost for name, cost in meter.sensing.items() if name in visible)
+        return sensing + meter.thinking * thought
 
     def existing(self, names: Iterable[str]) -> list[str]:
         """The scalars of those names that exist; an image stands for itself."""

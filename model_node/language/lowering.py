@@ -4,7 +4,15 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
-from model_node.language.laws import Image, Law, Laws, SeatedTask, why_too_low
+from model_node.language.laws import (
+    Image,
+    Law,
+    Laws,
+    SeatedTask,
+    scalar_names,
+    size_of,
+    why_too_low,
+)
 from model_node.language.measures import add_measures
 from model_node.language.ordering import dependency_order
 from model_node.language.resources import add_energy, add_goals, declare_resources
@@ -37,7 +45,7 @@ def lower(seated: SeatedTask) -> Laws:
                     )
                 if scalar in seated.engine_fixed and law.kind != "parameter":
                     raise ConfigError(f'"{title}" cannot change: {seated.engine_fixed[scalar]}')
-                terms += sum(1 for tree in (law.init, law.rule) if tree for _ in tree.walk())
+                terms += sum(1 for tree in law.trees for _ in tree.walk())
                 if terms > MAX_TERMS_IN_ALL:
                     raise ConfigError(
                         f"the laws pass the limit of {MAX_TERMS_IN_ALL:,} terms in all"
@@ -66,17 +74,16 @@ def _declare(laws: Laws) -> None:
         sizes |= {variable.size} if variable.size else set()
         if len(sizes) > 1 or 0 in sizes:
             raise ConfigError(f'"{title}" needs one size above 0, and has {sorted(sizes)}', path)
-        size = max(sizes, default=None)
+        size = size_of(variable)
         if (fixed := laws.seated.engine_sizes.get(title, size)) != size:
             wanted = "one number" if fixed is None else f"a list of {fixed}"
             raise ConfigError(f'"{title}" must be {wanted}, as the task\'s engine has it', path)
-        count += max(sizes, default=1)
+        count += size or 1
         if count > MAX_VARIABLES:
             raise ConfigError(
                 f"vectors take the task past the limit of {MAX_VARIABLES:,} variables", path
             )
-        scalars = [f"{title}[{element}]" for element in range(max(sizes, default=0))]
-        laws.groups[title] = tuple(scalars) or (title,)
+        laws.groups[title] = scalar_names(title, size)
 
 
 def _image(laws: Laws, title: str, variable: Variable) -> Image:

@@ -24,7 +24,7 @@ from sage_core.variable_names import INFO_PREFIX
 
 @dataclass
 class Sources:
-    """The files behind a Setup, to blame for what is found wrong with it later."""
+    """The files behind a Setup, so that an error that is found later can name its line."""
 
     experiment: Document | None = None
     tasks: dict[str, Document] = field(default_factory=dict)

@@ -29,7 +29,7 @@ class Request(NamedTuple):
 
 
 class DrawingProcess:
-    """It starts with the first request."""
+    """The process that draws. It starts with the first request."""
 
     def __init__(self, setup: Setup) -> None:
         self._setup = setup

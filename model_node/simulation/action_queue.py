@@ -1,8 +1,10 @@
 """When an action takes effect. Every clock, and every way to drive a world, has it from here."""
 
+import copy
 import math
 import warnings
 from collections import deque
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -90,20 +92,21 @@ class ActionQueue:
 
     def __init__(self, simulation: Simulation, seat: Seat, mode: ClockMode) -> None:
         checked = simulation.checked
-        self.timing = ActionTiming(mode, checked.agents[seat.number].think, checked.dt)
+        agent = checked.agents[seat.number]
+        self.timing = ActionTiming(mode, agent.think, checked.dt)
         self.pending: deque[Decision] = deque(maxlen=_MOST_PENDING)
         self.plan: Plan | None = None
         self.unanswered: Decision | None = None
         self.decisions = self.refused = self.dropped = self.chunks = 0
-        agent = checked.agents[seat.number]
         self.copier = WorldCopier(simulation, seat) if agent.is_privileged else None
         self._step_cost = agent.step_cost
         self._simulation, self._seat = simulation, seat
+        self._note_plan: Callable[[Planned], None] = simulation.plan
         self._clips = checked.experiment.clip_actions
         self._overridden_at, self._overflowed = -1, 0
         self._answer_at = 0
-        self._expects_chunks = checked.agents[seat.number].chunks is not None
-        self._is_node = checked.agents[seat.number].topics is not None
+        self._expects_chunks = agent.chunks is not None
+        self._is_node = agent.topics is not None
         self._ranged = {each.name for each in seat.slots.actuators if each.range}
 
     def put(
@@ -145,60 +148,31 @@ class ActionQueue:
         return refusal
 
     def deliver(self) -> Decision | None:
-        """Hand the world what is due. Returns the decision to answer after the tick, if any.
-
-        Of several actions due in one tick, each actuator takes the newest. An action or a chunk
-        ends the chunk before it.
-        """
-        pending, ticks = self.pending, self._simulation.ticks
-        newest, values, thought, taken, refused = None, None, 0.0, 0, 0
-        form = None
-        while pending and pending[0].due <= ticks:
-            newest, self.unanswered = pending.popleft(), None
-            if newest.refused is not None:
-                refused += 1
-            elif newest.chunk is not None:
-                self._start_chunk(newest, newest.chunk)
-            else:
-                values = newest.values if values is None else values | newest.values
-                thought, taken = max(thought, newest.thought), taken + 1
-                form = newest.form
-                if self.plan is not None:
-                    self._replace_plan({}, self._simulation.world.step, FROM_CHUNK, None)
-        if self.plan is not None and (planned := self._planned_action(self.plan)):
-            values, thought = (values | planned, thought) if values else (planned, FROM_CHUNK)
-            form, taken = self.plan.form, taken + 1
+        """Hand the world what is due. Returns the decision to answer after the tick, if any."""
+        simulation = self._simulation
+        newest, values, thought, form, taken, refused = self._take_due()
         if self.unanswered is not None:
             newest = None
-            if self._simulation.world.step + 1 >= self._answer_at:
+            if simulation.world.step + 1 >= self._answer_at:
                 newest, self.unanswered = self.unanswered, None
-        if values is not None and self._overridden_at != ticks:
+        if values is not None and self._overridden_at != simulation.ticks:
             if form is not self._seat.form:
-                self._simulation.set_form(self._seat, form)
-            self._simulation.act(self._seat, values, thought)
+                simulation.set_form(self._seat, form)
+            simulation.act(self._seat, values, thought)
             self.decisions += 1
             taken -= 1
         if refused or taken or self._overflowed:
-            self._simulation.count_unused(self._seat, refused, taken + self._overflowed)
+            simulation.count_unused(self._seat, refused, taken + self._overflowed)
             self.dropped, self._overflowed = self.dropped + taken, 0
         return newest
 
     def upcoming(self) -> dict[str, float] | None:
         """What `deliver` would hand the world now, or None if the agent has given nothing."""
-        ticks, step = self._simulation.ticks, self._simulation.world.step
-        values = self._planned_action(self.plan) if self.plan else None
-        is_planned = True
-        for decision in self.pending:
-            if decision.due > ticks:
-                break
-            if decision.refused is None and (chunk := decision.chunk) is None:
-                values = decision.values if is_planned else (values or {}) | decision.values
-                is_planned = False
-            elif decision.refused is None and chunk and chunk.values:
-                row = 0 if chunk.rule.wait else step - chunk.seen
-                values = {n: c[row] for n, c in chunk.values.items() if row < len(c)} or None
-                is_planned = True
-        return {} if self._overridden_at == ticks else values
+        if self._overridden_at == self._simulation.ticks:
+            return {}
+        trial = copy.copy(self)
+        trial.pending, trial._note_plan = self.pending.copy(), lambda line: None
+        return trial._take_due()[1]
 
     def override(self, values: dict[str, float]) -> None:
         """Another's action takes the place of the seat's own, for the next tick."""
@@ -224,6 +198,33 @@ class ActionQueue:
             if self._simulation.journal is None:
                 warnings.warn(text, stacklevel=2)
 
+    def _take_due(self) -> tuple[Decision | None, dict[str, float] | None, float, Any, int, int]:
+        """The newest decision that is due; this tick's values, their thinking time and their form;
+        and the counts of the actions that were taken and refused.
+
+        Of several actions due in one tick, each actuator takes the newest. An action or a chunk
+        ends the chunk before it.
+        """
+        pending, ticks = self.pending, self._simulation.ticks
+        newest, values, form = None, None, None
+        thought, taken, refused = 0.0, 0, 0
+        while pending and pending[0].due <= ticks:
+            newest, self.unanswered = pending.popleft(), None
+            if newest.refused is not None:
+                refused += 1
+            elif newest.chunk is not None:
+                self._start_chunk(newest, newest.chunk)
+            else:
+                values = newest.values if values is None else values | newest.values
+                thought, taken = max(thought, newest.thought), taken + 1
+                form = newest.form
+                if self.plan is not None:
+                    self._replace_plan({}, self._simulation.world.step, FROM_CHUNK, None)
+        if self.plan is not None and (planned := self._planned_action(self.plan)):
+            values, thought = (values | planned, thought) if values else (planned, FROM_CHUNK)
+            form, taken = self.plan.form, taken + 1
+        return newest, values, thought, form, taken, refused
+
     def _start_chunk(self, decision: Decision, chunk: Chunk) -> None:
         step, every = self._simulation.world.step, chunk.rule.every
         self.unanswered, self._answer_at = decision, chunk.seen + every
@@ -241,7 +242,7 @@ class ActionQueue:
         rows = [*zip(*values.values(), strict=True)]
         self.plan = Plan(world.episode, world.step, tuple(values), rows, form) if values else None
         when = simulation.ticks, simulation.time, self._seat.number, world.episode
-        simulation.plan(Planned(*when, seen, world.step + 1, values, thought))
+        self._note_plan(Planned(*when, seen, world.step + 1, values, thought))
 
     def _planned_action(self, plan: Plan) -> dict[str, float] | None:
         world = self._simulation.world

@@ -10,7 +10,7 @@ from sage_core.phrases import describe_change
 from sage_core.schema.entry import Entry, Start
 
 Point = tuple[str, float]
-_ONLY_COVER = ("noise", "delay", "drop", "actuator", "discretize", "set", "invert", "remap")
+_ENABLE_NO_OTHER = ("noise", "delay", "drop", "actuator", "discretize", "set", "invert", "remap")
 
 
 class ArmedEntry:
@@ -78,9 +78,9 @@ class ArmedEntry:
         return bool(self.points or self.watched or self.recurs or self.ramp_start is not None)
 
     @property
-    def may_open_a_way(self) -> bool:
+    def may_enable_others(self) -> bool:
         """Whether what it has yet to do could let another entry take effect."""
-        return self.entry.kind not in _ONLY_COVER
+        return self.entry.kind not in _ENABLE_NO_OTHER
 
     def end(self) -> None:
         self.active = self.ramp_start = self.ends = self.window = self.lapses = None

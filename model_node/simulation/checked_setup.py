@@ -18,7 +18,9 @@ from model_node.language.lowering import lower
 from model_node.loading.library import library_tasks
 from model_node.loading.tasks import new_engine, resolve_task
 from model_node.simulation.dry_run import DryRun
+from model_node.world.seat import Seat
 from model_node.world.slots import Slots
+from model_node.world.world import World
 from sage_core.agent_messages import OBSERVATION_AGE
 from sage_core.errors import ConfigError, KeyPath, suggestion, under
 from sage_core.expressions.checker import Scope, no_such_variable
@@ -80,7 +82,7 @@ class CheckedSetup:
         )
         if earlier and earlier.probed is not None and self.probed is not None:
             self.probed = earlier.probed  # Its engine may have run since.
-        self.judge = first
+        self.first_engine = first
         self.uses_threads = first is not None and first.uses_threads
         self.has_batch = first is not None and type(first).batch is not Engine.batch
         self.effects: dict[str, bool] = {}  # What those trials have found.
@@ -153,6 +155,10 @@ class CheckedSetup:
             )
             engine.sensed_images = {image.name for image in images if image}
         return EngineSet(engines)
+
+    def new_world(self, engines: Mapping[str, Engine], seed: int) -> World:
+        seats = [Seat(n, agent.name, self.slots[n].copy()) for n, agent in enumerate(self.agents)]
+        return World(self.laws, self.cache, seats, engines, seed, self.dt)
 
     def compile(self) -> None:
         """Compile every version of the laws now, so that no tick has to."""

@@ -8,8 +8,6 @@ from random import Random
 from typing import Any, NamedTuple
 
 from model_node.simulation.checked_setup import CheckedSetup
-from model_node.world.seat import Seat
-from model_node.world.world import World
 from sage_core.errors import InputError, RunError, in_words
 from sage_core.packing import pack
 from sage_core.schema.entry import Entry
@@ -50,7 +48,7 @@ def why_engine_ignores(checked: CheckedSetup, entry: Entry) -> str | None:
 
 def _verdict(checked: CheckedSetup, name: str, value: Any, entry: Entry | None) -> str | None:
     """What the engine itself says of a change, without a trial. A law or a draw may be anything."""
-    engine, variables = checked.judge, checked.laws.variables
+    engine, variables = checked.first_engine, checked.laws.variables
     assert engine
     scalars = [each for each in checked.laws.existing([name]) if each in engine.parameters]
     if not scalars:
@@ -69,9 +67,7 @@ def _blurs_choices(checked: CheckedSetup, entry: Entry) -> bool:
     if noise and not (noise.std and noise.std.amount) and not noise.mean.amount:
         return False
     body = noise or entry.discretize
-    on_choices = all(
-        law.manipulable and law.manipulable.choices for law in checked.laws.manipulables
-    )
+    on_choices = all(law.choices for law in checked.laws.manipulables)
     return body is not None and body.channel == "action" and on_choices
 
 
@@ -104,7 +100,7 @@ def moves_senses(checked: CheckedSetup, values: Mapping[str, Any]) -> bool:
     The engine says so if it can. Else random play shows it, where that can be run.
     """
     entry = Entry.parse({"set": values})
-    if checked.judge and not any(isinstance(value, list) for value in values.values()):
+    if checked.first_engine and not any(isinstance(value, list) for value in values.values()):
         verdicts = [_verdict(checked, name, value, entry) for name, value in values.items()]
         if None not in verdicts:
             return "" in verdicts
@@ -143,13 +139,10 @@ class _Noticed(NamedTuple):
 
 def _play(checked: CheckedSetup, entry: Entry | None) -> Generator[_Noticed, None, None]:
     """All that an agent could notice, tick by tick."""
-    seats = [Seat(n, agent.name, checked.slots[n].copy()) for n, agent in enumerate(checked.agents)]
     with closing(checked.new_engines()) as engines:
         engines.start()
-        world, random = (
-            World(checked.laws, checked.cache, seats, engines.by_task, 0, checked.dt),
-            Random(0),
-        )
+        world, random = checked.new_world(engines.by_task, 0), Random(0)
+        seats = world.seats
         if entry:
             intervention = checked.intervention(entry)
             intervention.prepare(world)
@@ -162,10 +155,8 @@ def _play(checked: CheckedSetup, entry: Entry | None) -> Generator[_Noticed, Non
                 world.sense()
             for place, law in enumerate(world.laws.manipulables):
                 assert law.manipulable
-                choices = law.manipulable.choices
-                world.held[place] = (
-                    random.choice(choices) if choices else random.uniform(*law.manipulable.span)
-                )
+                choices, span = law.choices, law.manipulable.span
+                world.held[place] = random.choice(choices) if choices else random.uniform(*span)
             ended = world.tick()
             images = [image.tobytes() for image in world.images.values() if image is not None]
             rest: list[Any] = [seat.reward for seat in seats]

@@ -2,7 +2,6 @@
 
 from msgspec.structs import replace
 
-from model_node.language.laws import Laws
 from model_node.language.ordering import closure
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.world.seat import Seat
@@ -39,21 +38,13 @@ def seat_spec(checked: CheckedSetup, seat: Seat, everything: bool) -> SeatSpec:
     )
 
 
-def public_names(laws: Laws) -> list[str]:
-    """Without the bookkeeping variables of goals, energy and measures."""
-    return [name for name in laws.variables if not name.startswith("_")]
-
-
 def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float) -> Layout:
     laws = world.laws
     inner = {n: law.rule.reads() for n, law in laws.variables.items() if law.rule and n[0] == "_"}
 
     def causes(tree: Node | None) -> tuple[str, ...]:
         read = closure(tree.reads() if tree else (), inner)
-        return tuple(sorted((n for n in read if n in laws.index and n not in inner), key=order))
-
-    def order(name: str) -> int:
-        return laws.index[name]
+        return tuple(sorted((read & laws.index.keys()) - inner.keys(), key=laws.index.__getitem__))
 
     def info(name: str) -> VariableInfo:
         law = laws.variables[name]
@@ -83,7 +74,7 @@ def describe_layout(checked: CheckedSetup, world: World, tick: int, time: float)
         time,
         laws.task.name,
         checked.dt,
-        tuple(map(info, public_names(laws))),
+        tuple(map(info, laws.public_index)),
         tuple(map(as_actuator, laws.manipulables)),
         seats,
         causes(laws.terminate),

@@ -17,6 +17,7 @@ from sage_core.agent_messages import News
 from sage_core.entry_draws import EntryDraws
 from sage_core.errors import ConfigError, RunError
 from sage_core.schema.entry import Entry
+from sage_core.variable_names import title_of
 
 
 class Scheduler:
@@ -170,7 +171,7 @@ class Scheduler:
     def watched_names(self) -> set[str]:
         """The variables that the waiting conditions read, each vector as a whole."""
         conditions = [c for armed in self._pending for c in (armed.waits_for, armed.ends_when) if c]
-        return {name.partition("[")[0] for c in conditions for name in c.reads(self._world.laws)}
+        return {title_of(name) for c in conditions for name in c.reads(self._world.laws)}
 
     def silent_copy(self) -> tuple["Scheduler", World]:
         """A copy that reports nothing, with its copy of the world. They share the engines."""
@@ -248,14 +249,14 @@ class Scheduler:
         if previous and previous.alternates:
             self._undo(armed)
             return
-        is_first, ousted = not armed.has_fired, self._ousted_by(armed)
+        is_first, ended = not armed.has_fired, self._ended_by(armed)
         new = self._checked.intervention(entry, armed.stream)
         armed.draw(world.seed, now.episode)
         new.redraw(entry if self._leaves_draws else armed.drawn)
         if self._may_break_laws(armed) and new.touches_laws(world.laws):
             self._suspects[armed.number] = armed
         try:
-            self._put_in_force(armed, new, [armed, *ousted])
+            self._put_in_force(armed, new, [armed, *ended])
         except ConfigError as error:
             self._tell("refused", armed.number, f"{armed.text}: {error}")
             if armed.is_live and is_first and world.laws.corrected:
@@ -263,14 +264,14 @@ class Scheduler:
                 self._suspects.pop(armed.number, None)
             self._note_override([armed])
             return
-        ends_something = any(o in self._in_force or o.is_pending for o in ousted)
+        ends_something = any(o in self._in_force or o.is_pending for o in ended)
         if armed.is_live:
-            self._note_override(ousted)
-        for other in ousted:
+            self._note_override(ended)
+        for other in ended:
             if other.active or (entry.cancel is not None and other.will_fire):
                 self._tell("undone", other.number, other.text)
             other.end()
-        self._named = [other for other in self._named if other not in ousted]
+        self._named = [other for other in self._named if other not in ended]
         only_ends_others = entry.kind in ("undo", "cancel")
         armed.active, armed.has_fired = None if only_ends_others else new, True
         armed.start(now)
@@ -314,14 +315,14 @@ class Scheduler:
         if lasts or leaving:
             world.apply(changes)
 
-    def _ousted_by(self, armed: ArmedEntry) -> list[ArmedEntry]:
+    def _ended_by(self, armed: ArmedEntry) -> list[ArmedEntry]:
         """Those that it undoes, cancels or replaces."""
         entry = armed.entry
-        ousted = [other for other in self._named if other.entry.name == entry.undo]
-        ousted += [o for o in self._named if o.entry.name == entry.name and o.has_fired]
+        ended = [other for other in self._named if other.entry.name == entry.undo]
+        ended += [o for o in self._named if o.entry.name == entry.name and o.has_fired]
         if entry.cancel is not None:
-            ousted += [o for o in (*self._pending, *self._in_force) if o.number == entry.cancel]
-        return [other for other in dict.fromkeys(ousted) if other is not armed]
+            ended += [o for o in (*self._pending, *self._in_force) if o.number == entry.cancel]
+        return [other for other in dict.fromkeys(ended) if other is not armed]
 
     def _ramp(self, armed: ArmedEntry, now: Now) -> None:
         ramp = armed.entry.ramp
@@ -364,7 +365,7 @@ class Scheduler:
             if armed.no_effect and armed.active:
                 armed.no_effect = armed.active.why_no_effect(self._world)
             # A later entry of the schedule may give it one, as a reveal does to noise.
-            may_change = any(o is not armed and o.may_open_a_way for o in self._pending)
+            may_change = any(o is not armed and o.may_enable_others for o in self._pending)
             if armed.no_effect and may_change and armed in self._in_force and not armed.is_live:
                 waiting.append(armed)
             else:
@@ -374,7 +375,7 @@ class Scheduler:
     def _is_awaited(self, entry: Entry) -> bool:
         """Whether it sets or defines something that another entry's condition reads."""
         read = self.watched_names
-        return any(name.partition("[")[0] in read for name in entry.set or entry.define or ())
+        return any(title_of(name) in read for name in entry.set or entry.define or ())
 
     def _may_break_laws(self, armed: ArmedEntry) -> bool:
         laws, active = self._world.laws, armed.active

@@ -16,7 +16,7 @@ from model_node.interventions.settings import settable
 from model_node.language.measures import measured
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
-from model_node.simulation.layout import describe_layout, public_names
+from model_node.simulation.layout import describe_layout
 from model_node.simulation.play_out import played_out
 from model_node.simulation.scheduler import Scheduler
 from model_node.simulation.warnings import info_warnings, task_warnings
@@ -63,10 +63,6 @@ class Simulation:
         engines: EngineSet | None = None,
     ) -> None:
         self.checked, self.seed, self.journal, self.detailed = checked, seed, journal, detailed
-        self.seats = [
-            Seat(number, agent.name, checked.slots[number].copy())
-            for number, agent in enumerate(checked.agents)
-        ]
         self.engines = engines or checked.new_engines()
         if detailed and engines is None:
             by_task = self.engines.by_task
@@ -75,9 +71,8 @@ class Simulation:
             }
         self._records_images = detailed and checked.experiment.record_images
         self._started = self._has_checked_info = False
-        self.world = World(
-            checked.laws, checked.cache, self.seats, self.engines.by_task, seed, checked.dt
-        )
+        self.world = checked.new_world(self.engines.by_task, seed)
+        self.seats = self.world.seats
         self.ticks = self.idle = self.episodes_done = self.ended = 0
         self.over: str | None = None
         self.phase = "train" if checked.experiment.phases else ""
@@ -278,7 +273,7 @@ class Simulation:
         world, seats = self.world, self.seats
         state = world.values()
         if world.laws.goals or world.laws.meters or world.laws.task.measures:
-            state = [state[world.laws.index[name]] for name in public_names(world.laws)]
+            state = [state[place] for place in world.laws.public_index.values()]
         return lines.Frame(
             self.ticks,
             (self.ticks + self.idle) * world.dt,
@@ -465,8 +460,9 @@ class Simulation:
                 self._note(lines.Geometry(self.ticks, self.time, shapes))
             self._drawn_engine, self._has_shapes = engine, shapes is not None
         self._note(self.frame())
-        for seat in self.seats if self._records_images else ():
-            self._note(lines.Images(self.ticks, self.time, seat.number, seat.pixels()))
+        if self._records_images:
+            for seat in self.seats:
+                self._note(lines.Images(self.ticks, self.time, seat.number, seat.pixels()))
 
     def _note_output(self, method: str, arguments: Any, result: Any) -> None:
         if method in OUTPUT_CALLS:

@@ -55,7 +55,9 @@ def info_warnings(laws: Laws, engine: NativeEngine, sensed: set[str], is_scored:
         f"{name} was taken for a constant, but the environment changed it. Give it in info"
         for name in sorted(engine.moved_parameters & (read | sensed))
     ]
-    for title, measure in laws.task.measures.items() if is_scored else ():
+    if not is_scored:
+        return found
+    for title, measure in laws.task.measures.items():
         rule = laws.variables[f"_measure_{title}"].rule
         held = sorted(engine.sometimes_missing.intersection(rule.reads() if rule else ()))
         if held and measure.reduction in ("sum", "mean"):

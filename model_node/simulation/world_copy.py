@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from model_node.simulation.layout import public_names
 from model_node.simulation.simulation import Simulation
 from model_node.world.seat import Seat
 from model_node.world.world import World
@@ -61,7 +60,7 @@ class _Moment(NamedTuple):
 
 
 class SearchedWorld:
-    """A `sage_core.world_copy.WorldCopy`."""
+    """A copy of the world that an agent steps, as `sage_core.world_copy.WorldCopy` describes."""
 
     def __init__(self, world: World, seat: int, ended: int, copier: WorldCopier) -> None:
         self._world, self._seat, self._ended = world, world.seats[seat], ended
@@ -73,8 +72,7 @@ class SearchedWorld:
 
     @property
     def state(self) -> dict[str, float]:
-        values, laws = self._world.values(), self._world.laws
-        return {name: values[laws.index[name]] for name in public_names(laws)}
+        return self._world.true_state()
 
     @property
     def key(self) -> Hashable:

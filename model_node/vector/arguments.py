@@ -68,12 +68,14 @@ def seeds_by_world(seed: Any, count: int) -> list[int | None]:
     return [None if each is None else int(each) for each in seeds]
 
 
-def reset_mask(options: Mapping[str, Any], count: int) -> Mask:
+def reset_mask(options: Mapping[str, Any], count: int, is_ready: bool) -> Mask:
     if "reset_mask" not in options:
         return np.ones(count, np.bool_)
     mask = np.array(options["reset_mask"])
     if mask.dtype != np.bool_ or mask.shape != (count,) or not mask.any():
         raise InputError(f"reset_mask needs {count} booleans, of which at least one is true")
+    if not is_ready and not mask.all():
+        raise ResetNeeded("reset every world before resetting only some")
     return mask
 
 

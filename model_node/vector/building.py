@@ -34,7 +34,7 @@ from typing import Any
 
 import numpy as np
 
-from model_node.env import check_render_mode
+from model_node.env import check_one_agent, check_render_mode
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.vector import arguments
 from model_node.vector.engine_calls import EngineCalls
@@ -63,9 +63,8 @@ def split_keywords(
         return checked_with(params), {}  # the task cannot do without one of its own lists
     own = {n: params[n] for n in params if n in listed and _by_world(probe, n, params[n])}
     shared = {name: params[name] for name in params if name not in own}
-    return checked_with(
-        {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in shared.items()}
-    ), own
+    plain = {n: v.tolist() if isinstance(v, np.ndarray) else v for n, v in shared.items()}
+    return checked_with(plain), own
 
 
 def _by_world(checked: CheckedSetup, name: str, value: Any) -> bool:
@@ -117,8 +116,7 @@ def _check(checked: CheckedSetup, count: Any, target: str) -> None:
         raise InputError(f"target is {in_words(TARGETS, joiner='or')}, not {target!r}")
     if reason := checked.cannot.get("be one of many"):
         raise InputError(reason)
-    if len(checked.agents) != 1:
-        raise InputError(f"this has {len(checked.agents)} agents, so it needs make_parallel")
+    check_one_agent(checked)
     if checked.experiment.clock.mode == "charged" and checked.agents[0].think is None:
         cause = "a charged clock cannot measure one world's share of a decision made for many"
         raise InputError(f"{cause}. Give the agent a think time, or use the lockstep clock")

@@ -9,7 +9,7 @@ from model_node.language.laws import Laws
 
 
 class EngineCalls:
-    """Each call takes the worlds' table `s`, and the numbers of the worlds that it is for."""
+    """A kernel's engine. Each call takes the table `s`, and the numbers of the worlds it is for."""
 
     def __init__(self, batch: EngineBatch, laws: Laws) -> None:
         self.batch, seated = batch, laws.seated

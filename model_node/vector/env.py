@@ -9,9 +9,9 @@ from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from model_node.env import picture, true_state
+from model_node.env import picture
 from model_node.simulation.layout import seat_spec
-from model_node.simulation.simulation import DIVERGED
+from model_node.simulation.simulation import DIVERGED, agent_seed
 from model_node.vector import arguments
 from model_node.vector.arguments import Values
 from model_node.vector.code import Fault, Mask, Worlds
@@ -22,7 +22,7 @@ from sage_core.agent_messages import News
 from sage_core.errors import InputError, RunError
 from sage_core.phrases import describe_draws
 from sage_core.seat_env import action_space, action_values, observation_space
-from sage_core.streams import STRIDE, derived_seed, episode_start, stream_key
+from sage_core.streams import STRIDE, episode_start, stream_key
 
 Info = dict[str, Any]
 
@@ -62,7 +62,7 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         self.single_action_space = action_space(spec.actuators)
         self.observation_space = batch_space(self.single_observation_space, count)
         self.action_space = batch_space(self.single_action_space, count)
-        self.action_space.seed(derived_seed(checked.experiment.seed, "agent/0"))
+        self.action_space.seed(agent_seed(checked.experiment.seed, 0))
 
         self._mode, self._next_step = mode, mode is AutoresetMode.NEXT_STEP
         self._ready = self._warned = False
@@ -86,7 +86,7 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
     @property
     def state(self) -> Values:
         """A copy of the true values, by name. It visits each world, so it is slow beside `step`."""
-        states = [true_state(world) for world in self._visit()]
+        states = [world.true_state() for world in self._visit()]
         return {name: np.array([state[name] for state in states]) for name in states[0]}
 
     @property
@@ -108,16 +108,11 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
         array, resets only the worlds that it picks. The option `state` gives variables a first
         value, the same for all worlds or one each; a parameter keeps it until the next seed.
         """
-        count, laws, worlds, options = (
-            self.num_envs,
-            self._schedule.laws,
-            self._worlds,
-            options or {},
-        )
-        seeds, mask = arguments.seeds_by_world(seed, count), arguments.reset_mask(options, count)
+        count, laws, worlds = self.num_envs, self._schedule.laws, self._worlds
+        options = options or {}
+        seeds = arguments.seeds_by_world(seed, count)
+        mask = arguments.reset_mask(options, count, self._ready)
         given = arguments.values_by_world(laws, options.get("state") or {}, count, shared=True)
-        if not self._ready and not mask.all():
-            raise ResetNeeded("reset every world before resetting only some")
         super().reset(seed=seeds[0] if mask[0] else None)
         self._restart({k: seed for k, seed in enumerate(seeds) if seed is not None and mask[k]})
         for name, values in given.items():
@@ -251,10 +246,8 @@ class CompiledVectorEnv(VectorEnv[Any, Any, Any]):
             warnings.warn(f"an action was refused in world {first}: {reasons[first]}", stacklevel=3)
 
     def _note_divergence(self, info: Info, worlds: Any) -> None:
-        info["news"], info["_news"] = (
-            np.full(self.num_envs, None),
-            np.zeros(self.num_envs, np.bool_),
-        )
+        info["news"] = np.full(self.num_envs, None)
+        info["_news"] = np.zeros(self.num_envs, np.bool_)
         for world in worlds:
             info["news"][world], info["_news"][world] = (News("announcement", DIVERGED),), True
         warnings.warn(f"in world {worlds[0]}, {DIVERGED}", stacklevel=3)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from model_node.language.laws import FALSE
 from model_node.language.ordering import closure
 from model_node.language.tick_order import TickOrder
 from model_node.simulation.conditions import SLACK
@@ -13,7 +14,6 @@ from model_node.vector.expressions import Expression
 from model_node.vector.spans import ScheduleSpans, Span, Window
 from model_node.world.seat import ROUNDING
 from sage_core.agent_messages import Actuator
-from sage_core.expressions.tree import Node
 from sage_core.schema.draws import Drawn
 from sage_core.schema.quantities import Period
 
@@ -158,7 +158,7 @@ class Kernel:
         reward = self._expression("the reward").number(laws.rewards[0])
         terminated = self._expression("terminate").truth(laws.terminate)
         truncated = code.once(f"after >= {min(self._longest, 2**62)}")
-        if laws.truncate != Node("number", value=0.0):
+        if laws.truncate != FALSE:
             own = self._expression("truncate").truth(laws.truncate)
             truncated = code.once(f"{own} | {truncated}")
         if diverged:
@@ -221,9 +221,8 @@ class Kernel:
         meter = laws.meters.get(0)
         for span in self._spans():
             if meter:
-                costs = [cost for name, cost in meter.sensing.items() if name in span.visible]
-                cost = laws.add_up(costs)
-                cost += meter.thinking * (self._schedule.checked.agents[0].think or 0.0)
+                thought = self._schedule.checked.agents[0].think or 0.0
+                cost = laws.decision_cost(meter, span.visible, thought)
                 due = self._now[meter.due]
                 code.set(due, f"where({fits}, {due} + {code.number(cost)}, {due})")
             for stage in span.action:
@@ -246,10 +245,8 @@ class Kernel:
                 code.set(given, f"where({given} > {number(high + slack)}, {number(high)}, {given})")
             if actuator.bounds != "kept":
                 return given, f"isfinite({given})"
-            return (
-                given,
-                f"({given} >= {number(low - slack)}) & ({given} <= {number(high + slack)})",
-            )
+            is_within = f"({given} >= {number(low - slack)}) & ({given} <= {number(high + slack)})"
+            return given, is_within
         return code.choice(given, [*map(float, actuator.choices or ())])
 
     def _disturb(self) -> bool:

@@ -14,6 +14,7 @@ from model_node.env import LocalEnv
 from model_node.language.laws import Laws
 from model_node.native_env import NativeEnv
 from model_node.simulation.checked_setup import CheckedSetup
+from model_node.simulation.simulation import agent_seed
 from model_node.vector import arguments
 from model_node.vector.arguments import Values
 from sage_core.entry_draws import draw_names
@@ -21,11 +22,10 @@ from sage_core.errors import RunError
 from sage_core.schema.experiment import Stop
 from sage_core.schema.task import Variable
 from sage_core.seat_env import Step
-from sage_core.streams import derived_seed
 
 
 class _Member(LocalEnv):
-    """Gymnasium hands every world the same options, so each takes its own share of the state."""
+    """One world. Gymnasium hands all the same options, so each takes its share of the state."""
 
     def __init__(
         self, checked: CheckedSetup, world: int, parameters: Values, render_mode: str | None
@@ -97,7 +97,7 @@ class OneByOneVectorEnv(SyncVectorEnv):
         super().__init__(makers, autoreset_mode=mode)
         self._members = [env for env in self.envs if isinstance(env, _Member)]
         self.observation_names = self._members[0].observation_names
-        self.action_space.seed(derived_seed(checked.experiment.seed, "agent/0"))
+        self.action_space.seed(agent_seed(checked.experiment.seed, 0))
         self._actuators = self._members[0].seat.actuators
         self._draw_names = draw_names(checked.experiment.schedule)
         self._ready, self._ended = False, np.zeros(count, np.bool_)
@@ -119,11 +119,10 @@ class OneByOneVectorEnv(SyncVectorEnv):
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         count, options = self.num_envs, options or {}
-        seeds, mask = arguments.seeds_by_world(seed, count), arguments.reset_mask(options, count)
+        seeds = arguments.seeds_by_world(seed, count)
+        mask = arguments.reset_mask(options, count, self._ready)
         laws = self._members[mask.argmax()].laws
         state = arguments.values_by_world(laws, options.get("state") or {}, count, shared=True)
-        if not self._ready and not mask.all():
-            raise ResetNeeded("reset every world before resetting only some")
         result = super().reset(seed=seeds, options=options | {"state": state, "reset_mask": mask})
         self._ready, self._ended = True, self._ended & ~mask
         return result

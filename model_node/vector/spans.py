@@ -12,10 +12,10 @@ from model_node.simulation.action_queue import ActionTiming
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.conditions import Now
 from model_node.simulation.scheduler import Scheduler
-from model_node.world.seat import RewardDelay, Seat
+from model_node.world.seat import RewardDelay
 from model_node.world.slots import as_actuator
 from model_node.world.stages import Stage
-from model_node.world.world import NEVER, World
+from model_node.world.world import NEVER
 from sage_core.agent_messages import OBSERVATION_AGE
 from sage_core.entry_draws import EntryDraws
 from sage_core.schema.entry import Entry, Moment
@@ -83,8 +83,8 @@ class ScheduleSpans:
     def __init__(self, checked: CheckedSetup) -> None:
         _check_experiment(checked)
         self.checked, schedule = checked, checked.experiment.schedule
-        self.seat = Seat(0, checked.agents[0].name, checked.slots[0].copy())
-        self.world = World(checked.laws, checked.cache, [self.seat], {}, 0, checked.dt)
+        self.world = checked.new_world({}, 0)
+        (self.seat,) = self.world.seats
         scheduler = Scheduler(checked, self.world, _report, leaves_draws=True)
         taken: set[str] = set()
         self._draws = [(entry, EntryDraws(entry, taken).numbers) for entry in schedule]
@@ -148,7 +148,7 @@ class ScheduleSpans:
 
 def _check_experiment(checked: CheckedSetup) -> None:
     if checked.has_engines and (len(checked.setup.tasks) > 1 or not checked.has_batch):
-        raise NotCompilable("the task has a Python engine")
+        raise NotCompilable("the task has an engine that steps one world at a time")
     if checked.slots[0].images:
         raise NotCompilable("the agent senses an image")
     if OBSERVATION_AGE in checked.agents[0].told:

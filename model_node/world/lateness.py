@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from model_node.language.laws import Image
-from model_node.world.stages import Column, Picture, Stage
+from model_node.world.stages import Column, Pixels, Stage
 from sage_core.schema import faults
 from sage_core.streams import draw, stream_key
 
@@ -55,7 +55,7 @@ class Delay(Late):
         self._lag: float = 0
         self.longest = math.ceil(ticks + jitter)
         self._history: deque[list[float]] = deque(maxlen=self.longest + 1)
-        self._images: dict[int, deque[Picture]] = {}
+        self._images: dict[int, deque[Pixels]] = {}
 
     @property
     def lag(self) -> float:
@@ -109,7 +109,7 @@ class Delay(Late):
         for place, _, _ in self.columns:
             values[place] = old[place]
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         history = self._images.setdefault(slot, deque(maxlen=self.longest + 1))
         history.append(pixels.copy())
         return _ago(history, self._lag)  # type: ignore[no-any-return]
@@ -159,7 +159,7 @@ class Drop(Late):
         self._burst = max(1, given.burst.exact_ticks(dt)) if given.burst else None
         self._key = stream_key(seed, stream)
         self._held: dict[str, float] = {}
-        self._images: dict[int, Picture] = {}
+        self._images: dict[int, Pixels] = {}
         self._lost, self._has_drawn = 0, False
 
     @property
@@ -173,7 +173,7 @@ class Drop(Late):
     def prime(self, values: list[float]) -> None:
         self._held = {name: values[place] for place, name, _ in self.columns} | self._held
 
-    def prime_images(self, by_slot: Mapping[int, Picture]) -> None:
+    def prime_images(self, by_slot: Mapping[int, Pixels]) -> None:
         self._images = {slot: pixels.copy() for slot, pixels in by_slot.items()}
 
     def apply(self, values: list[float], position: int, step: int) -> None:
@@ -187,7 +187,7 @@ class Drop(Late):
             else:
                 held[name] = values[place]
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         if self._lost and slot in self._images:
             return self._images[slot]
         self._images[slot] = pixels.copy()

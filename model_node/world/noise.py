@@ -9,7 +9,7 @@ import numpy as np
 
 from model_node.language.laws import Image
 from model_node.world.draws import DrawsAhead
-from model_node.world.stages import Column, Picture, Stage, as_pixels
+from model_node.world.stages import Column, Pixels, Stage, as_pixels
 from sage_core.schema.faults import Noise
 from sage_core.streams import MASK, draw, quantile, stream_key
 
@@ -80,7 +80,7 @@ class Gaussian(_Noise):
         for place in self._places:
             values[place] += strength * next(offsets)
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         mean, std = self._sizes(image.range) or (0.0, 0.0)
         unit = self._unit_image(position, slot, pixels.shape)
         return as_pixels(pixels + self.strength * (mean + std * unit), image)
@@ -148,7 +148,7 @@ class Dropout(_Noise):
             if draw(key + position) < chance * self.strength:
                 values[place] = 0.0
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         return np.zeros_like(pixels) if self._frame_lost(position, slot) else pixels
 
     def _frame_lost(self, position: int, slot: int) -> bool:
@@ -164,7 +164,7 @@ class Stuck(Dropout):
                 values[place] = self._memory[name]
             self._memory[name] = values[place]
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         if slot not in self._image_memory or not self._frame_lost(position, slot):
             self._image_memory[slot] = pixels.copy()
         return self._image_memory[slot]
@@ -193,7 +193,7 @@ class Slip(Dropout):
                 pick = draw(self._keys[number] + position)
                 values[place] = self._value(name, self.columns[number].range, pick)
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         if image.range is None:
             return pixels
         random, (low, high) = self._generator(position, slot), image.range

@@ -10,7 +10,7 @@ import numpy as np
 from model_node.language.laws import Image, Laws
 from model_node.world.lateness import Delay, Late, Route
 from model_node.world.slots import Slots, as_actuator
-from model_node.world.stages import Column, Picture, Sample, Stage
+from model_node.world.stages import Column, Pixels, Sample, Stage
 from sage_core.agent_messages import Actuator, ImageSpec, News
 from sage_core.errors import in_words
 from sage_core.phrases import describe_values
@@ -57,7 +57,7 @@ class Seat:
     def __init__(self, number: int, name: str, slots: Slots) -> None:
         self.number, self.name, self.slots = number, name, slots
         self.sensed: list[float] = []
-        self.images: dict[str, Picture] = {}
+        self.images: dict[str, Pixels] = {}
         self.form: Any = None
         self.reward = self.feedback = self.score = 0.0
         self.decisions = self.last_decision = self.refused = self.dropped = 0
@@ -155,7 +155,7 @@ class Seat:
         for reward_delay in self.reward_delays:
             reward_delay.release()
 
-    def filter(self, images: dict[str, Picture], position: int, step: int, ended: int) -> None:
+    def filter(self, images: dict[str, Pixels], position: int, step: int, ended: int) -> None:
         """Pass the true senses and reward through the channels."""
         sensed, hidden = self.sensed, self._hidden
         # Before the stages too, so that none can carry a hidden value into another slot.
@@ -228,8 +228,8 @@ class Seat:
         self._route_of = {name: self._routes[key] for name, key in keys.items()}
 
     def _filtered_image(
-        self, slot: ImageSpec, image: Image | None, images: dict[str, Picture], position: int
-    ) -> Picture:
+        self, slot: ImageSpec, image: Image | None, images: dict[str, Pixels], position: int
+    ) -> Pixels:
         pixels = images.get(image.name) if image else None
         if pixels is None:
             return np.zeros(slot.shape, slot.dtype)

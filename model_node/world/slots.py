@@ -16,6 +16,7 @@ from sage_core.agent_messages import Actuator, ImageSpec, Sensor
 from sage_core.errors import ConfigError
 from sage_core.native_spaces import NativeSpaces
 from sage_core.seat_env import NUMBERS
+from sage_core.variable_names import title_of
 
 _FOR_A_VECTOR = "An agent that lists its senses gets a vector in their place, which can grow."
 
@@ -75,7 +76,7 @@ class Slots:
             elif self.is_one_image and laws.corrected:
                 hint = "It is one image. For numbers beside it, reveal one in the schedule."
                 cause = f'the observation has no place for "{name}"'
-                raise ConfigError(cause, token=name.partition("[")[0], hint=hint)
+                raise ConfigError(cause, token=title_of(name), hint=hint)
             elif name not in known:
                 self._add_sensor(laws.variables[name])
         if not self.fixed:
@@ -93,7 +94,7 @@ class Slots:
         strange += [law.name for law in actuators if law.name not in native.actuators]
         if strange:
             cause = f'the environment\'s own spaces have no place for "{strange[0]}"'
-            raise ConfigError(cause, token=strange[0].partition("[")[0], hint=_FOR_A_VECTOR)
+            raise ConfigError(cause, token=title_of(strange[0]), hint=_FOR_A_VECTOR)
 
     def _add_image(self, image: Image, laws: Laws) -> None:
         if any(self.image_in(slot, laws) is image for slot in self.images):

@@ -11,7 +11,7 @@ from model_node.language.laws import Image
 from sage_core.agent_messages import Actuator
 from sage_core.schema.faults import ActuatorFault
 
-Picture = NDArray[Any]
+Pixels = NDArray[Any]
 
 
 class Column(NamedTuple):
@@ -43,19 +43,19 @@ class Stage:
     def apply(self, values: list[float], position: int, step: int) -> None:
         raise NotImplementedError
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         """`slot` tells a seat's images apart. `pixels` must be left as they are."""
         return pixels
 
 
-def as_pixels(values: Picture, image: Image) -> Picture:
+def as_pixels(values: Pixels, image: Image) -> Pixels:
     """In the image's type. Whole numbers are rounded, and kept within its range."""
     if np.dtype(image.dtype).kind == "f":
         return values.astype(image.dtype)
     return values.round().clip(*image.range or (None, np.inf)).astype(image.dtype)
 
 
-def why_unfit(pixels: Picture | None, image: Image) -> str | None:
+def why_unfit(pixels: Pixels | None, image: Image) -> str | None:
     """Why what an engine drew is not this image. It need not draw one that nobody senses."""
     if pixels is None:
         return None
@@ -73,7 +73,7 @@ class Sample(Stage):
     def __init__(self, period: int) -> None:
         self.period = period
         self._last: dict[str, float] = {}
-        self._images: dict[int, Picture] = {}
+        self._images: dict[int, Pixels] = {}
         self._is_due = True
 
     def apply(self, values: list[float], position: int, step: int) -> None:
@@ -83,7 +83,7 @@ class Sample(Stage):
                 self._last[name] = values[place]
             values[place] = self._last[name]
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         if self._is_due or slot not in self._images:
             self._images[slot] = pixels.copy()
         return self._images[slot]
@@ -214,7 +214,7 @@ class Quantize(Stage):
                 index = min(self.bins - 1, max(0.0, (values[place] - span[0]) / width)) // 1
                 values[place] = span[0] + (index + 0.5) * width
 
-    def on_image(self, pixels: Picture, position: int, image: Image, slot: int) -> Picture:
+    def on_image(self, pixels: Pixels, position: int, image: Image, slot: int) -> Pixels:
         if image.dtype == "uint8" and image.range == (0, 255):
             width = 256 / self.bins
             centres = ((np.arange(256) // width + 0.5) * width).clip(0, 255).astype(np.uint8)

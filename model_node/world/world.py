@@ -13,7 +13,7 @@ from model_node.language.compiler import CompiledLaws
 from model_node.language.laws import Laws, SeatedTask
 from model_node.world.seat import Seat
 from model_node.world.slots import as_actuator
-from model_node.world.stages import Column, Limit, Lock, Picture, Stage, why_unfit
+from model_node.world.stages import Column, Limit, Lock, Pixels, Stage, why_unfit
 from sage_core.agent_messages import Actuator
 from sage_core.errors import RunError
 from sage_core.journal import TRUNCATED
@@ -61,7 +61,7 @@ class World:
         self.running = False
         # Whether `last_step` cut the episode off before the task would have ended it.
         self.stopped_short = False
-        self.images: dict[str, Picture] = {}
+        self.images: dict[str, Pixels] = {}
         # The tasks whose native engines have had their one seed.
         self.seeded: set[str] = set()
         # A parameter's value: the task's, under `overrides`, under the `pins` of interventions.
@@ -183,9 +183,8 @@ class World:
     def charge(self, seat: Seat, thought: float) -> None:
         """The energy for one decision's sensing and thinking, which the next tick pays."""
         if meter := self.laws.meters.get(seat.number):
-            costs = [cost for name, cost in meter.sensing.items() if name in seat.visible]
-            sensing = self.laws.add_up(costs)
-            self.state[self.laws.index[meter.due]] += sensing + meter.thinking * thought
+            cost = self.laws.decision_cost(meter, seat.visible, thought)
+            self.state[self.laws.index[meter.due]] += cost
 
     def disturb(self, values: list[float]) -> list[float]:
         for stage in self.dynamics_stages:
@@ -195,6 +194,10 @@ class World:
     def values(self) -> list[float]:
         """The true values, in the order of `laws.variables`. One that is undefined is NaN."""
         return self.compiled.reveal(self, self.state, self.step + 0.0)
+
+    def true_state(self) -> dict[str, float]:
+        values = self.values()
+        return {name: values[place] for name, place in self.laws.public_index.items()}
 
     def energy_spent(self, seat: int) -> float:
         meter = self.laws.meters.get(seat)
@@ -316,11 +319,11 @@ class World:
 
     def _narrowed_actuators(self) -> dict[int, Actuator]:
         """By place, those that no longer take all that an agent's action space offers."""
-        offered = {actuator for seat in self.seats for actuator in seat.slots.actuators}
-        actuators = dict(enumerate(map(as_actuator, self.laws.manipulables)))
         if self.laws is self._base or not self.laws.corrected:
             return {}
-        return {place: each for place, each in actuators.items() if each not in offered}
+        offered = {actuator for seat in self.seats for actuator in seat.slots.actuators}
+        actuators = enumerate(map(as_actuator, self.laws.manipulables))
+        return {place: each for place, each in actuators if each not in offered}
 
     def _set_parameters(self) -> None:
         given = self.overrides | self.pins

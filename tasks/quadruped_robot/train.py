@@ -176,6 +176,8 @@ def mirror(twin: NDArray[np.int64], sign: NDArray[np.int64]) -> Tensor:
 
 
 class Actor(nn.Module):
+    """The policy: a normal distribution of actions, the same for a mirrored robot."""
+
     def __init__(self) -> None:
         super().__init__()
         self.layers = network(sum(SIZES), 64, 12)

@@ -7,7 +7,12 @@ import pytest
 from support import episodes, run, write
 
 import sage_sim
+from model_node.env import armed_simulation
+from model_node.loading.experiments import load
+from model_node.simulation.action_queue import ActionQueue, Chunk
+from model_node.simulation.checked_setup import CheckedSetup
 from model_node.world import noise
+from sage_core.agent_messages import ChunkRule
 
 TASK = """
 max_steps: 12
@@ -77,3 +82,16 @@ def test_a_new_kind_of_noise_is_never_compiled_as_its_parent(tmp_path, monkeypat
     with pytest.warns(UserWarning, match="Constant has no vector form"):
         env = sage_sim.make_vec(file, 2)
     assert env.target == "sync" and (env.reset(seed=0)[0] == 7).all()
+
+
+def test_what_is_upcoming_is_what_is_delivered():
+    variables = dict.fromkeys("uw", {"manipulable": {"range": [0, 9]}})
+    simulation = armed_simulation(CheckedSetup(load({"variables": variables})[0]), 0, journal := [])
+    simulation.begin_episode()
+    queue = ActionQueue(simulation, simulation.seats[0], "realtime")
+    queue.put({"w": 1})
+    queue.put({}, chunk=Chunk({"u": [2, 3]}, 0, ChunkRule()))
+    lines = len(journal)
+    assert queue.upcoming() == {"u": 2, "w": 1} and len(journal) == lines
+    queue.deliver()
+    assert simulation.world.held == [2, 1]

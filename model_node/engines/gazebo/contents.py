@@ -1,6 +1,7 @@
 """What a world holds, includes and all. Parts go by scoped names, such as MODEL::LINK::SENSOR."""
 
 from contextlib import closing
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
@@ -81,7 +82,17 @@ class Contents(Struct, frozen=True):
 
 
 def read_contents(sdf: str, folder: Path | None, message_types: list[str]) -> Contents:
-    """By Gazebo's own parser, in a brief process that starts no server."""
-    with closing(GazeboProcess(gazebo_python(), folder)) as process:
-        found = process.ask("inspect", sdf=sdf, message_types=message_types)
-    return msgspec.convert(found, Contents)
+    """By Gazebo's own parser, in a brief process that starts no server.
+
+    The result is remembered, unless the world names other files, which may change.
+    """
+    read = _inspect if "<uri" in sdf else _remembered
+    return read(gazebo_python(), sdf, folder, tuple(message_types))
+
+
+def _inspect(python: Path, sdf: str, folder: Path | None, types: tuple[str, ...]) -> Contents:
+    with closing(GazeboProcess(python, folder)) as process:
+        return msgspec.convert(process.ask("inspect", sdf=sdf, message_types=types), Contents)
+
+
+_remembered = lru_cache(maxsize=4)(_inspect)

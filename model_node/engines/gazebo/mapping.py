@@ -8,6 +8,7 @@ from model_node.engines.gazebo.contents import Contents, SensorInfo
 from model_node.engines.gazebo.options import Gazebo, Link
 from model_node.engines.gazebo.sdf import SdfWorld, check_one_axis, contact_settings
 from model_node.engines.gazebo.sensor_kinds import KINDS
+from model_node.language.laws import size_of
 from sage_core.errors import ConfigError, in_words, suggestion, under
 from sage_core.expressions.checker import no_such_variable
 from sage_core.schema.task import Task, Variable
@@ -222,9 +223,3 @@ def _known(kind: str, name: str, parts: dict[str, Any]) -> Any:
         hint = suggestion(name, parts, f"Its {kind}s are")
         raise ConfigError(f'the world has no {kind} "{name}"', hint=hint, on_key=True)
     return parts[name]
-
-
-def size_of(variable: Variable) -> int | None:
-    """None for a single number."""
-    laws = (variable.parameter, variable.init, variable.next, variable.value, variable.image)
-    return variable.size or next((len(law) for law in laws if isinstance(law, tuple)), None)

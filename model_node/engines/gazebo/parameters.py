@@ -6,9 +6,9 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from model_node.engines.gazebo.contents import Contents
-from model_node.engines.gazebo.mapping import size_of
 from model_node.engines.gazebo.options import Gazebo
 from model_node.engines.gazebo.sdf import SdfWorld
+from model_node.language.laws import scalar_names, size_of
 from sage_core.schema.task import Task
 from sage_core.variable_names import as_name
 
@@ -23,8 +23,8 @@ class Parameter(NamedTuple):
     part: str
     built: list[float]
 
-    def scalars(self, name: str) -> list[str]:
-        return [f"{name}[{n}]" for n in range(len(self.built))] if self.built[1:] else [name]
+    def scalars(self, name: str) -> tuple[str, ...]:
+        return scalar_names(name, len(self.built) if len(self.built) > 1 else None)
 
 
 def offered(options: Gazebo, world: SdfWorld, contents: Contents) -> dict[str, Parameter]:

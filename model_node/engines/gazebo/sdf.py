@@ -2,13 +2,13 @@
 
 import copy
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.parsers import expat
 
-from model_node.engines.gazebo.sensor_kinds import PLUGIN_FILES
 from sage_core.errors import ConfigError, in_words, suggestion, under
 from sage_core.xml_tree import parse_xml
 
@@ -97,7 +97,7 @@ class SdfWorld:
         # A world that names any plugin gets no default ones from Gazebo 8.
         for system in dict.fromkeys(["Physics", *systems]):
             if system not in named:
-                file = f"gz-sim-{PLUGIN_FILES[system]}-system"
+                file = _plugin_file(system)
                 SubElement(world, "plugin", filename=file, name=f"gz::sim::systems::{system}")
         if echoes:
             world.append(parse_xml(_ECHO))
@@ -139,6 +139,12 @@ def contact_settings(
         return [(found.text or "").strip() for each in sensors for found in each.findall(path)]
 
     return set(texts("contact/collision")), texts("contact/topic")
+
+
+def _plugin_file(system: str) -> str:
+    """Gazebo puts a hyphen between the words of every name but one."""
+    words = [system] if system == "ForceTorque" else re.findall("[A-Z][a-z]*", system)
+    return f"gz-sim-{'-'.join(words).lower()}-system"
 
 
 def _named(holder: Element, tag: str, name: str) -> list[Element]:

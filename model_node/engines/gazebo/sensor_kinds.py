@@ -65,15 +65,3 @@ KINDS = {
         "AirPressure", "FluidPressure", "air_pressure", {"pressure": Reading("Pa", ("pressure",))}
     ),
 }
-# How the file of each system's plugin is named, between gz-sim- and -system.
-PLUGIN_FILES = {
-    "Physics": "physics",
-    "SceneBroadcaster": "scene-broadcaster",
-    "UserCommands": "user-commands",
-    "Sensors": "sensors",
-    "Contact": "contact",
-    "Imu": "imu",
-    "ForceTorque": "forcetorque",
-    "Altimeter": "altimeter",
-    "AirPressure": "air-pressure",
-}

@@ -24,7 +24,7 @@ from sage_core.variable_names import INFO_PREFIX, OUTCOMES
 
 _MOST_INFO_KEYS = 10_000
 _NUMBERS = (int, float, np.number)
-_theirs = partial(call_user_code, "the environment")
+_call_env = partial(call_user_code, "the environment")
 
 
 class OwnEnvironment(EnvironmentEngine, NativeEngine):
@@ -85,7 +85,7 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         self._form = self.spaces.usual_form if form is None else form
 
     def action_masks(self) -> Any:
-        return _theirs(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
+        return _call_env(self.env.get_wrapper_attr("action_masks")) if self._has_masks else None
 
     def reset(self, seed: int, /, *values: Any) -> list[Any]:
         if self._ahead is not None:
@@ -93,9 +93,9 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
             return self.step()
         options, self.reset_options = self.reset_options, None
         own_seed = None if seed == UNSEEDED else seed
-        chance = self._generators() if self._logs_calls and own_seed is None else None
+        states = self._generators() if self._logs_calls and own_seed is None else None
         self._form = self.spaces.usual_form
-        return self._reset(own_seed, options, chance)
+        return self._reset(own_seed, options, states)
 
     def step(self, /, *values: Any) -> list[Any]:
         if self._ahead is None:
@@ -138,7 +138,7 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
     @contextmanager
     def aside(self) -> Iterator[None]:
         kept = {name: getattr(self, name) for name in self._COPIED}
-        seen, chance = (set(self.never_given), set(self.sometimes_missing)), self._generators()
+        seen, states = (set(self.never_given), set(self.sometimes_missing)), self._generators()
         if not self._logs_calls:
             self.env, self._physics = copy.deepcopy((self.env, self._physics))
         try:
@@ -148,26 +148,26 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
                 del kept["_settings"], kept["_physics"]
             vars(self).update(kept)
             self.never_given, self.sometimes_missing = seen
-            self._set_generators(chance)
+            self._set_generators(states)
 
     def _start_another(self) -> None:
         if isinstance(self._source, Instance):
             self._source = Instance(copy.deepcopy(self.env))
         self.start()
 
-    def _reset(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> list[Any]:
-        """`chance` is the state of its generators, which a later `restore` must start from."""
-        self._begin_calls("_reset_from", seed, options, chance)
+    def _reset(self, seed: int | None, options: dict[str, Any] | None, states: Any) -> list[Any]:
+        """`states` are those of its generators, which a later `restore` must start from."""
+        self._begin_calls("_reset_from", seed, options, states)
         self._held_info = dict.fromkeys(self._info_names, 0.0)
         given = {} if options is None else {"options": options}
-        observation, info = _theirs(self.env.reset, seed=seed, **given)
+        observation, info = _call_env(self.env.reset, seed=seed, **given)
         self._keep_physics()
         return self._took(observation, 0.0, False, False, info)
 
-    def _reset_from(self, seed: int | None, options: dict[str, Any] | None, chance: Any) -> None:
-        if chance is not None:
-            self._set_generators(chance)
-        self._reset(seed, options, chance)
+    def _reset_from(self, seed: int | None, options: dict[str, Any] | None, states: Any) -> None:
+        if states is not None:
+            self._set_generators(states)
+        self._reset(seed, options, states)
 
     def _step(self, form: Any, /, *values: Any) -> list[Any]:
         if self._logs_calls:
@@ -178,14 +178,14 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         for part, value in zip(self._actuators, values, strict=False):
             numbers += value if part.shape else (value,)
         result, self._result = self._result, None
-        result = result or _theirs(self.env.step, self.spaces.action.filled(form, numbers))
+        result = result or _call_env(self.env.step, self.spaces.action.filled(form, numbers))
         if self._offered:
             self._check_physics()
         return self._took(*result)
 
     def _step_with(self, action: Any) -> None:
         self._calls.append(("_step_with", (action,)))
-        self._took(*_theirs(self.env.step, copy.copy(action)))
+        self._took(*_call_env(self.env.step, copy.copy(action)))
 
     def _took(
         self, observation: Any, reward: Any, terminated: Any, truncated: Any, info: dict[str, Any]
@@ -237,8 +237,8 @@ class OwnEnvironment(EnvironmentEngine, NativeEngine):
         emulator = bare.ale.cloneState(include_rng=True) if hasattr(bare, "ale") else None
         return bare.np_random.bit_generator.state, emulator
 
-    def _set_generators(self, chance: Any) -> None:
+    def _set_generators(self, states: Any) -> None:
         bare: Any = self.env.unwrapped
-        bare.np_random.bit_generator.state, emulator = chance
+        bare.np_random.bit_generator.state, emulator = states
         if emulator is not None:
             bare.ale.restoreState(emulator)

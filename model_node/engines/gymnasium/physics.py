@@ -5,14 +5,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-import gymnasium
-
+from model_node.engines.gymnasium.sources import Env
 from model_node.engines.mujoco.names import Names
 from model_node.engines.mujoco.parameters import KINDS, Parameters
 from sage_core.errors import ConfigError, under
 from sage_core.schema.task import Variable
-
-Env = gymnasium.Env[Any, Any]
 
 
 def physics_of(env: Env, taken: Iterable[str]) -> Parameters | None:

@@ -17,7 +17,7 @@ from model_node.engines.threads import Threads
 
 
 class MujocoBatch(EngineBatch):
-    """Each world has its own data, so that it follows a single engine to the bit.
+    """Many worlds, each with its own data, so that it follows a single engine to the bit.
 
     MuJoCo's own `rollout` cannot: it forgets the solver's warm start between calls.
     """

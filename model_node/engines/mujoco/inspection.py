@@ -6,7 +6,7 @@ from mujoco import mjtBias, mjtGain, mjtTrn
 
 from model_node.engines.mujoco.names import Names
 from model_node.engines.mujoco.parameters import Parameters, Rival
-from model_node.language.laws import ABOVE_ZERO
+from model_node.language.laws import ABOVE_ZERO, scalar_names
 
 _SCALABLE_GAINS = (
     mjtGain.mjGAIN_FIXED.value,
@@ -32,7 +32,7 @@ def parameters_of(model: mujoco.MjModel, names: Names) -> Parameters:
 
     def add(kind: str, part: int | None, wanted: str, value: float, idle: str = "") -> None:
         title = names.new("mujoco", wanted)
-        for name in [f"{title}[{axis}]" for axis in range(3)] if kind == "force" else [title]:
+        for name in scalar_names(title, 3 if kind == "force" else None):
             found.as_built[name], found.parts[name] = float(value), (kind, part)
             if idle:
                 found.idle[name] = idle

@@ -30,7 +30,9 @@ def _redden(scene: MjvScene, model: MjModel, strengths: Mapping[int, float]) -> 
     for motor, strength in strengths.items():
         if strength < 1 and (place := motor_place(model, motor)):
             weakest[place[0]] = min(strength, weakest.get(place[0], 1.0))
-    for geom in scene.geoms[: scene.ngeom] if weakest else ():
+    if not weakest:
+        return
+    for geom in scene.geoms[: scene.ngeom]:
         if geom.objtype == mujoco.mjtObj.mjOBJ_GEOM.value:
             strength = weakest.get(model.geom_bodyid[geom.objid], 1.0)
             geom.rgba[:3] = strength * geom.rgba[:3] + (1 - strength) * _RED

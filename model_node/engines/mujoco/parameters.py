@@ -32,7 +32,7 @@ class Rival(Struct, frozen=True):
 
 
 class Parameters(Struct, frozen=True):
-    """Each mapping is by a parameter's scalar name.
+    """A model's parameters. Each mapping is by a parameter's scalar name.
 
     `parts` gives its kind, and the number of its body, geom, joint or actuator, or None for gravity
     and the factors. `idle` says why some can have no effect. `counts` tells models apart.

@@ -16,7 +16,7 @@ import numpy as np
 
 from model_node.engines.interface import Plant
 from model_node.engines.ros2.options import Ros2
-from model_node.engines.ros2.variables import Shapes, map_variables, safe_command, titles
+from model_node.engines.ros2.variables import VariableShapes, map_variables, safe_command, titles
 from model_node.engines.ros2.worker_messages import HOLD, RESET, Command, Connect, Reading, Status
 from sage_core.errors import RunError, require
 from sage_core.posix import require_posix
@@ -39,7 +39,7 @@ class RosEngine(Plant):
     Options = Ros2
 
     def __init__(self, options: Ros2, task: Task) -> None:
-        self._shapes, self._dt = Shapes.of(task), task.dt
+        self._shapes, self._dt = VariableShapes.of(task), task.dt
         mapped = map_variables(options, task, self._shapes)
         self._options = options = options.model_copy(update={"mapped": mapped})
         self._safe = safe_command(options, task, self._shapes)

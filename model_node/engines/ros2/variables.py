@@ -6,27 +6,26 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from model_node.engines.ros2.options import Mapped, Ros2
+from model_node.language.laws import scalar_names, size_of
 from sage_core.errors import ConfigError, require, suggestion, under
 from sage_core.schema.task import Task, Variable
 from sage_core.variable_names import title_of
 
 
-class Shapes(NamedTuple):
+class VariableShapes(NamedTuple):
     """A task's variables: each one's numbers, as in `q[0]`, or an image's shape."""
 
     numbers: dict[str, tuple[str, ...]]
     images: dict[str, tuple[int, ...]]
 
     @classmethod
-    def of(cls, task: Task) -> "Shapes":
+    def of(cls, task: Task) -> "VariableShapes":
         numbers, images = {}, {}
         for title, variable in task.variables.items():
-            laws = (variable.parameter, variable.init, variable.next, variable.value)
-            size = variable.size or max((len(x) for x in laws if isinstance(x, tuple)), default=0)
             if variable.image:
                 images[title] = variable.image
             else:
-                numbers[title] = tuple(f"{title}[{n}]" for n in range(size)) or (title,)
+                numbers[title] = scalar_names(title, size_of(variable))
         return cls(numbers, images)
 
 
@@ -34,7 +33,7 @@ def titles(by_topic: Mapping[str, Iterable[str]]) -> list[str]:
     return list(dict.fromkeys(title_of(name) for names in by_topic.values() for name in names))
 
 
-def build_mapping(options: Ros2, shapes: Shapes, dt: float) -> tuple[Any, Any]:
+def build_mapping(options: Ros2, shapes: VariableShapes, dt: float) -> tuple[Any, Any]:
     """By topic, the readers and the writers. It needs the message types, and joins no ROS graph."""
     require("rclpy", "ros2")
     from sage_core.transport.ros2.mapping import Variables, readers, writers
@@ -62,7 +61,7 @@ def reset_request(options: Ros2, type_name: str) -> tuple[Any, Any]:
         return kind, MessageWriter(kind.Request, options.reset, constants).write({}, 0)
 
 
-def map_variables(options: Ros2, task: Task, shapes: Shapes) -> Mapped:
+def map_variables(options: Ros2, task: Task, shapes: VariableShapes) -> Mapped:
     """Check the topics against their types and the task."""
     written = options.model_dump(include={"observations", "actions", "reset"}, exclude_unset=True)
     digest = hashlib.sha256(json.dumps([written, shapes], sort_keys=True).encode()).hexdigest()[:20]
@@ -102,7 +101,7 @@ def _check_given(title: str, variable: Variable, numbers: Iterable[str], given: 
             raise ConfigError(f"no topic gives {name}, and a plant gives all of a vector or none")
 
 
-def safe_command(options: Ros2, task: Task, shapes: Shapes) -> dict[str, float | str]:
+def safe_command(options: Ros2, task: Task, shapes: VariableShapes) -> dict[str, float | str]:
     """For each number that is sent: a value, or the name of the reading that it takes."""
     assert options.mapped
     sent, given = titles(options.mapped.actions), titles(options.mapped.observations)

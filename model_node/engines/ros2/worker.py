@@ -76,7 +76,7 @@ class Worker:
         while problems := self._problems():
             if time.monotonic() > give_up:
                 waited = f"the plant was not found in {self._options.wait:g} s"
-                advice = [] if self._has_company() else [discovery_advice().rstrip(".")]
+                advice = [] if self._sees_other_nodes() else [discovery_advice().rstrip(".")]
                 raise RunError(f"{waited}: {'. '.join([*problems, *advice])}")
             if engine.poll(_POLL_SECONDS):  # It says nothing yet, unless by closing.
                 raise EOFError
@@ -150,7 +150,7 @@ class Worker:
         problems.append(self._find_reset())
         return [problem for problem in problems if problem]
 
-    def _has_company(self) -> bool:
+    def _sees_other_nodes(self) -> bool:
         """Whether any node is there that is not one of this run's own."""
         others = self._node.get_node_names_and_namespaces()
         return any(not f"{space}/{name}".lstrip("/").startswith("sage") for name, space in others)

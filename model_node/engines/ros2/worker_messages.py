@@ -2,14 +2,14 @@
 
 from typing import Any, Literal, NamedTuple
 
-from model_node.engines.ros2.variables import Shapes
+from model_node.engines.ros2.variables import VariableShapes
 
 
 class Connect(NamedTuple):
     """The first message. The worker sends `safe` if the engine is silent for `patience` seconds."""
 
     options: dict[str, Any]
-    shapes: Shapes
+    shapes: VariableShapes
     dt: float
     safe: dict[str, float | str]
     patience: float

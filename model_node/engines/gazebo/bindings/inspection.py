@@ -186,9 +186,10 @@ def _angles(lidar: Any, way: str) -> list[float]:
 
 def _colour(visual: Any) -> list[float]:
     material, colour = visual.material(), _GREY
-    for each in (material.ambient(), material.diffuse()) if material else ():
-        if each.r() or each.g() or each.b():
-            colour = [each.r(), each.g(), each.b(), each.a()]
+    if material:
+        for each in (material.ambient(), material.diffuse()):
+            if each.r() or each.g() or each.b():
+                colour = [each.r(), each.g(), each.b(), each.a()]
     return [*colour[:3], colour[3] * (1 - visual.transparency())]
 
 

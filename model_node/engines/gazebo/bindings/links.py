@@ -12,7 +12,7 @@ _NOWHERE = [float("nan")] * 7
 
 
 class Links:
-    """The `drawn` links are the bodies of the 3-D view.
+    """A world's links: the `drawn` ones are the bodies of the 3-D view.
 
     The `mapped` ones have variables. Each comes with its pose in its model.
     """

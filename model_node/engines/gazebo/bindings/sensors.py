@@ -55,7 +55,7 @@ class Sensor:
 
 
 class ContactSensor(Sensor):
-    """It publishes at each physics step with a contact, and a tick sums those up."""
+    """A sensor that publishes at each physics step with a contact. A tick keeps the largest."""
 
     _collisions: Collection[int] = ()
 

@@ -52,7 +52,8 @@ class Settings:
     def before_step(self, with_loads: bool) -> None:
         """Gazebo clears a force after every step."""
         entities = self._entities
-        for link, kind, load in self._loads if with_loads else ():
+        loads = self._loads if with_loads else []
+        for link, kind, load in loads:
             if kind == "force":
                 link.add_world_force(entities, load)
             else:
