@@ -13,7 +13,6 @@ from sage_core.countdown import Countdown
 from sage_core.internals import numbers_in
 from sage_core.journal import (
     Armed,
-    Disarmed,
     EpisodeEnd,
     Event,
     Frame,
@@ -23,7 +22,7 @@ from sage_core.journal import (
     Line,
     Planned,
 )
-from sage_core.run_scores import CHANGES, PLANS_KEPT, RowsNearChanges, RunScores, recurs
+from sage_core.run_scores import CHANGES, PLANS_KEPT, UNSAMPLED, RowsNearChanges, RunScores, recurs
 from sage_core.setup import Setup
 from sage_core.transport import Delivery, Hub, Peer
 
@@ -75,8 +74,7 @@ class ViewBroadcaster:
         """Pass on the batch's last frame, chunks and internals, and all that is seldom there."""
         lines = journal.lines
         sample = _sample(lines)
-        kinds = (EpisodeEnd, Event, Armed, Disarmed, Layout, Geometry)
-        shown = [line for line in lines if id(line) in sample or type(line) in kinds]
+        shown = [line for line in lines if id(line) in sample or type(line) in UNSAMPLED]
         shown += _newest_internals(lines)
         for line in shown:
             self._history.keep(line)

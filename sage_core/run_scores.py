@@ -4,13 +4,15 @@ from collections import deque
 
 from msgspec import Struct, field
 
-from sage_core.journal import Armed, EpisodeEnd, Event, Line
+from sage_core.journal import Armed, Disarmed, EpisodeEnd, Event, Geometry, Layout, Line
 from sage_core.measure_totals import MeasureTotals
 from sage_core.return_curve import RECENT, ReturnCurve
 from sage_core.trouble import Trouble
 
 # The kinds of event that change the world.
 CHANGES = ("fired", "undone", "phase")
+# The kinds of line of which a view needs every one, and not a sample.
+UNSAMPLED = (Armed, Disarmed, EpisodeEnd, Event, Geometry, Layout)
 # Of a seat's latest chunks of actions, as many as can bear on one frame and on the ticks after it.
 PLANS_KEPT = 4
 

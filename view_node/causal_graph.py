@@ -4,15 +4,12 @@ from pathlib import Path
 
 from sage_core.journal import Layout
 from sage_core.schema.scene import COLOURS
+from sage_core.variable_names import title_of
 
 REWARD, TERMINATE = "(reward)", "(terminate)"
 MOST_DRAWN = 150
 _MOST_CAUSES, _MOST_REPEATED = 30, 10
 _FILLS = {"manipulable": "orange", "state": "sky", "value": "faint", "parameter": "white"}
-
-
-def variable_of(scalar: str) -> str:
-    return scalar.partition("[")[0]
 
 
 def causes(layout: Layout) -> dict[str, list[str]]:
@@ -22,7 +19,7 @@ def causes(layout: Layout) -> dict[str, list[str]]:
     effects += [(TERMINATE, layout.terminate_causes)] if layout.terminate_causes else []
     graph: dict[str, dict[str, None]] = {}
     for effect, read in effects:
-        graph.setdefault(variable_of(effect), {}).update(dict.fromkeys(map(variable_of, read)))
+        graph.setdefault(title_of(effect), {}).update(dict.fromkeys(map(title_of, read)))
     return {effect: list(read) for effect, read in graph.items()}
 
 
@@ -49,9 +46,9 @@ def draw(layout: Layout, path: Path) -> None:
     from matplotlib.figure import Figure  # slow to import, and the text form does not need it
 
     graph = causes(layout)
-    kinds = {variable_of(variable.name): variable.kind for variable in layout.variables}
+    kinds = {title_of(variable.name): variable.kind for variable in layout.variables}
     sensed = {
-        variable_of(sensor.name)
+        title_of(sensor.name)
         for seat in layout.seats
         for sensor in seat.spec.sensors
         if sensor.name not in seat.hidden
@@ -92,15 +89,13 @@ def _columns(graph: dict[str, list[str]]) -> list[list[str]]:
     """Each node goes one column right of its causes, leaving out the edges that close a loop."""
     depth: dict[str, int] = {}
     waiting = {name: {c for c in read if c != name} for name, read in graph.items()}
+
+    def readiness(name: str) -> tuple[bool, int]:
+        """Within a loop, start from a node that something already placed feeds."""
+        is_unfed = bool(waiting[name]) and waiting[name].isdisjoint(depth)
+        return is_unfed, len(waiting[name] - depth.keys())
+
     while waiting:
-        name = min(
-            waiting,
-            key=lambda each: len(waiting[each] - depth.keys()) * 2 + _idle(each, waiting, depth),
-        )
+        name = min(waiting, key=readiness)
         depth[name] = 1 + max((depth[c] for c in waiting.pop(name) if c in depth), default=-1)
     return [[n for n in depth if depth[n] == level] for level in range(max(depth.values()) + 1)]
-
-
-def _idle(name: str, waiting: dict[str, set[str]], placed: dict[str, int]) -> int:
-    """Within a loop, start from a node that something already placed feeds."""
-    return 10_000 * (bool(waiting[name]) and waiting[name].isdisjoint(placed))

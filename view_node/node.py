@@ -35,4 +35,6 @@ def serve(feed: Source, stop_signal: StopSignal, plot: Path | None = None) -> bo
             learning_curve.plot(progress, plot)
         except OSError as error:
             print(f"Cannot write {plot}: {error.strerror}", file=sys.stderr)
+        except ValueError as error:  # Matplotlib knows no such format.
+            print(f"Cannot write {plot}: {error}", file=sys.stderr)
     return progress.summary is not None

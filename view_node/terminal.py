@@ -18,9 +18,9 @@ from view_node.progress import RunProgress
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _EVENTS_SHOWN = 6
 _LIVE_SECONDS, _PLAIN_SECONDS = 0.25, 2.0
+_PROBLEMS = ("refused", "fault", "server", "uncharged", "diverged", "safe", "plant")
 _STYLES = {"fired": "bold yellow", "undone": "cyan", "no effect": "yellow"}
-_STYLES |= dict.fromkeys(("refused", "fault", "server", "uncharged", "diverged"), "red")
-_STYLES |= dict.fromkeys(("safe", "plant"), "red")
+_STYLES |= dict.fromkeys(_PROBLEMS, "red")
 
 
 def _event_line(event: Event, times: int = 1) -> str:

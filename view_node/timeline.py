@@ -1,6 +1,7 @@
 """The schedule as it unfolds: what has happened, what is in force, and what is to come."""
 
 from collections import Counter, deque
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
@@ -14,7 +15,7 @@ from sage_core.phrases import describe_change
 from sage_core.return_curve import ReturnCurve
 from sage_core.run_scores import CHANGES, recurs
 from sage_core.schema.entry import Entry
-from view_node.causal_graph import variable_of
+from sage_core.variable_names import title_of
 from view_node.effects import Comparison, EffectWindows
 
 MAX_CHANGES = 200
@@ -111,9 +112,8 @@ class Timeline:
 
     def read(self, line: Line) -> Event | None:
         """Take in a line of the journal. An event is returned as it should be shown."""
-        if self._last_repeats and isinstance(line, Event):
-            self._end_repeats(line)
         if isinstance(line, Event):
+            self._end_repeats(line)
             self.revision += 1
             return self._read_event(line)
         if isinstance(line, EpisodeEnd):
@@ -235,8 +235,8 @@ class Timeline:
         return event
 
     def _fire(self, entry: ArmedEntry, event: Event) -> Event:
-        ousted = self._ousted_by(entry)
-        self._oust(ousted, event)
+        superseded = self._superseded_by(entry)
+        self._supersede(superseded, event)
         entry.has_fired = True
         if entry.only_undoes:
             # The event of what it undid has said it already.
@@ -244,7 +244,7 @@ class Timeline:
         # Moving a slider is one change, and not an undoing and then a firing.
         last = self.changes[-1].event if self.changes else None
         just_undone = last and last.tick == event.tick and last.kind == "undone"
-        if last and just_undone and any(other.armed.number == last.number for other in ousted):
+        if last and just_undone and any(other.armed.number == last.number for other in superseded):
             self.changes.pop()
         entry.in_force = self._lasts(entry)
         entry.firing = self._log(self._as_it_is(entry, event), entry.armed.source)
@@ -254,11 +254,11 @@ class Timeline:
         """Were each firing a change, no episode would be whole, and no effect could be judged."""
         entry.outcome, entry.in_force = event, event.kind == "fired" and self._lasts(entry)
         if event.kind == "fired" and entry.firing:
-            self._oust(self._ousted_by(entry), event)
+            self._supersede(self._superseded_by(entry), event)
             entry.firing.repeats = [*entry.firing.repeats, event.tick][-_REPEATS_KEPT:]
         return event
 
-    def _oust(self, entries: list[ArmedEntry], event: Event) -> None:
+    def _supersede(self, entries: list[ArmedEntry], event: Event) -> None:
         for entry in entries:
             self._cancel(entry, event, event.episode)
             entry.in_force = False
@@ -298,7 +298,7 @@ class Timeline:
                 self.revision += 1
                 del self._last_repeats[entry]
 
-    def _ousted_by(self, entry: ArmedEntry) -> list[ArmedEntry]:
+    def _superseded_by(self, entry: ArmedEntry) -> list[ArmedEntry]:
         keys = entry.keys
         if entry.name is None and not entry.only_undoes:
             return []
@@ -317,7 +317,7 @@ class Timeline:
         if "set" not in keys or self._layout is None or keys.keys() & {"ramp", "until", "name"}:
             return True
         parameters = (each.name for each in self._layout.variables if each.kind == "parameter")
-        return any(name in keys["set"] or variable_of(name) in keys["set"] for name in parameters)
+        return any(covers(keys["set"], name) for name in parameters)
 
     def _as_it_is(self, entry: ArmedEntry, event: Event) -> Event:
         """Two inversions cancel out, so the second is shown as an undoing of the first."""
@@ -325,7 +325,7 @@ class Timeline:
         if names is None or self._layout is None:
             return event
         actuators = (each.name for each in self._layout.actuators)
-        turned = [name for name in actuators if name in names or variable_of(name) in names]
+        turned = [name for name in actuators if covers(names, name)]
         self._inverted ^= set(turned)
         inverted = [name for name in turned if name in self._inverted]
         if 0 < len(inverted) < len(turned):
@@ -348,6 +348,11 @@ class Timeline:
             self._notes[_GROUPS.get(event.kind, "agents")].append(logged)
         self._latest = logged
         return logged
+
+
+def covers(names: Container[str], scalar: str) -> bool:
+    """Whether a list of names, which may name a whole vector, includes this scalar."""
+    return scalar in names or title_of(scalar) in names
 
 
 def _end_of_repeats(armed: Armed, episode: int) -> tuple[str, float] | None:

@@ -13,6 +13,8 @@ ORIGIN: Pose = (0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0)
 
 
 class Kind(IntEnum):
+    """The shape of a marker, by its number in visualization_msgs/Marker."""
+
     ARROW = 0
     CUBE = 1
     SPHERE = 2
@@ -23,6 +25,8 @@ class Kind(IntEnum):
 
 
 class Action(IntEnum):
+    """What a reader does with a marker, by its number in visualization_msgs/Marker."""
+
     ADD = 0
     DELETE = 2
     DELETEALL = 3

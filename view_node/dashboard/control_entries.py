@@ -2,20 +2,14 @@
 
 from typing import Any
 
-from view_node.causal_graph import variable_of
 from view_node.dashboard.frame_reader import FrameReader
 from view_node.dashboard.spreads import Spreads
 from view_node.dashboard.steering import SetNoise, SetParameter, Shove, SwitchKind
-from view_node.timeline import ArmedEntry
+from view_node.timeline import ArmedEntry, covers
 
 _OPPOSITES = {"hide": "reveal", "lock": "unlock", "invert": "invert"}
 
 Keys = dict[str, Any]
-
-
-def covers(names: Any, scalar: str) -> bool:
-    """Whether an entry's list of names, which may name a whole vector, includes this scalar."""
-    return scalar in names or variable_of(scalar) in names
 
 
 def slider_name(channel: str) -> str:

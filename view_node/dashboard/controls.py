@@ -35,6 +35,7 @@ from view_node.dashboard.run_state import RunState
 from view_node.dashboard.spreads import Spreads
 from view_node.dashboard.steering import ControlRequest, SetNoise, SetParameter, Toggle
 from view_node.dashboard.submissions import Submission, Submissions
+from view_node.timeline import covers
 
 # A switch may first undo its own entry, and then find that the schedule has done the same thing.
 _MOST_ENTRIES_A_MOVE = 3
@@ -178,7 +179,7 @@ class Controls:
         layout = self._state.reader.layout
         seat = layout.seats[min(request.seat, len(layout.seats) - 1)]
         on = {"hide": seat.hidden, "lock": layout.locked, "invert": layout.inverted}[request.kind]
-        return any(entries.covers([request.variable], scalar) for scalar in on)
+        return any(covers([request.variable], scalar) for scalar in on)
 
     def _slider(self, channel: str) -> Position:
         name = entries.slider_name(channel)

@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from sage_core.journal import Layout, VariableInfo
+from sage_core.variable_names import title_of
 from view_node import causal_graph
-from view_node.causal_graph import REWARD, TERMINATE, variable_of
+from view_node.causal_graph import REWARD, TERMINATE
 from view_node.dashboard.variable_groups import is_physics
 
 MAX_NODES = 48
@@ -34,14 +35,14 @@ def lay_out(layout: Layout, first: Layout) -> dict[str, Any]:
     """
     physics = _physics(layout)
     everything, original = _causes(layout, physics), _causes(first, physics)
-    sensed = [variable_of(s.name) for seat in layout.seats for s in seat.spec.sensors]
-    acted = [variable_of(actuator.name) for actuator in layout.actuators]
+    sensed = [title_of(s.name) for seat in layout.seats for s in seat.spec.sensors]
+    acted = [title_of(actuator.name) for actuator in layout.actuators]
     new = [name for name in everything if name not in original]
     causes = _nearest(everything, [REWARD, TERMINATE, *new[:12], *acted[:12], *sensed])
     edges = [(cause, name) for name in causes for cause in causes[name]][:MAX_EDGES]
     members: dict[str, list[VariableInfo]] = defaultdict(list)
     for variable in layout.variables:
-        title = variable_of(variable.name)
+        title = title_of(variable.name)
         members[_PHYSICS if title in physics else title].append(variable)
     kinds = {name: members[name][0].kind if members[name] else "outcome" for name in causes}
     labels = {name: _label(name, len(members[name])) for name in causes}
@@ -56,7 +57,7 @@ def lay_out(layout: Layout, first: Layout) -> dict[str, Any]:
         for edge, (top, bottom) in downwards.items()
     }
     places = _places(depth, routes, widths)
-    hidden = {variable_of(name) for seat in layout.seats for name in seat.hidden}
+    hidden = {title_of(name) for seat in layout.seats for name in seat.hidden}
     return {
         "left_out": len(everything) - len(causes),
         "nodes": [
@@ -86,7 +87,7 @@ def lay_out(layout: Layout, first: Layout) -> dict[str, Any]:
 
 def _physics(layout: Layout) -> set[str]:
     """The physical parameters, if there are so many that they would crowd out all else."""
-    names = {variable_of(each.name) for each in layout.variables if is_physics(each)}
+    names = {title_of(each.name) for each in layout.variables if is_physics(each)}
     return names if len(names) > _MOST_PHYSICS_NODES else set()
 
 

@@ -25,7 +25,7 @@ it exists, and a name that it never has is refused. A scrape sees one tick, so u
 anything fast.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -33,6 +33,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from view_node.dashboard.run_state import RunState
+from view_node.timeline import covers
 
 STATUS_VERSION = 1
 CONDITIONS = (
@@ -73,29 +74,29 @@ def status(state: RunState) -> dict[str, Any]:
     )
 
 
-# Each is a metric's name after "sage_", its help, the key of the status and a factor to SI units.
-_OF_THE_RUN: tuple[tuple[str, str, str, float], ...] = (
-    ("episode", "The current episode, from 0", "episode", 1),
-    ("ticks_total", "Ticks since the run began", "ticks", 1),
-    ("late_ticks_total", "Ticks that missed their deadline", "late_ticks", 1),
-    ("faults_total", "Messages that the Model refused", "faults", 1),
-    ("simulated_seconds_total", "Simulated time", "time", 1),
-    ("tick_rate_hertz", "Recent ticks a second of wall time", "tick_rate", 1),
-    ("target_rate_hertz", "The tick rate that real time asks for", "target_rate", 1),
-    ("held_rate", "1 unless the run has failed to hold its rate", "held_rate", 1),
+# Each is a metric's name after "sage_", its help, and its key in the status.
+_OF_THE_RUN = (
+    ("episode", "The current episode, from 0", "episode"),
+    ("ticks_total", "Ticks since the run began", "ticks"),
+    ("late_ticks_total", "Ticks that missed their deadline", "late_ticks"),
+    ("faults_total", "Messages that the Model refused", "faults"),
+    ("simulated_seconds_total", "Simulated time", "time"),
+    ("tick_rate_hertz", "Recent ticks a second of wall time", "tick_rate"),
+    ("target_rate_hertz", "The tick rate that real time asks for", "target_rate"),
+    ("held_rate", "1 unless the run has failed to hold its rate", "held_rate"),
 )
 _OF_EACH_AGENT = (
-    ("connected", "1 while the agent holds its seat", "connected", 1),
-    ("mean_return", "Mean true return of the last 10 episodes", "mean_return", 1),
-    ("last_return", "True return of the last episode", "last_return", 1),
-    ("decisions_total", "Actions taken", "decisions", 1),
-    ("skipped_ticks_total", "Ticks that passed unseen", "skipped", 1),
-    ("refused_actions_total", "Actions refused as invalid", "refused", 1),
-    ("dropped_actions_total", "Actions that came after their episode", "dropped", 1),
-    ("think_seconds", "Wall time that a decision takes", "think_ms", 1e-3),
-    ("chunks_total", "Chunks of actions sent", "chunks", 1),
-    ("no_action_ratio", "Share of ticks with no action ready", "no_action_share", 1),
-    ("energy", "Energy spent", "energy", 1),
+    ("connected", "1 while the agent holds its seat", "connected"),
+    ("mean_return", "Mean true return of the last 10 episodes", "mean_return"),
+    ("last_return", "True return of the last episode", "last_return"),
+    ("decisions_total", "Actions taken", "decisions"),
+    ("skipped_ticks_total", "Ticks that passed unseen", "skipped"),
+    ("refused_actions_total", "Actions refused as invalid", "refused"),
+    ("dropped_actions_total", "Actions that came after their episode", "dropped"),
+    ("think_seconds", "Wall time that a decision takes", "think_ms"),
+    ("chunks_total", "Chunks of actions sent", "chunks"),
+    ("no_action_ratio", "Share of ticks with no action ready", "no_action_share"),
+    ("energy", "Energy spent", "energy"),
 )
 
 
@@ -110,50 +111,48 @@ class RunCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         now = status(self._state)
-        yield GaugeMetricFamily("sage_up", "1 while the run is alive", float(now["alive"]))
-        states = GaugeMetricFamily("sage_state", "1 for the run's state", labels=["state"])
-        for condition in CONDITIONS:
-            states.add_metric([condition], float(condition == now["state"]))
-        yield states
+        yield _single("up", "1 while the run is alive", now["alive"])
+        states = {condition: condition == now["state"] for condition in CONDITIONS}
+        yield _labelled("state", "1 for the run's state", "state", states)
         if not now["alive"]:
             return
-        for name, text, key, factor in _OF_THE_RUN:
+        for name, text, key in _OF_THE_RUN:
             if now.get(key) is not None:
-                family = _family(name, text, [])
-                family.add_metric([], now[key] * factor)
-                yield family
-        lateness = _family("lateness_seconds", "How late ticks are", ["statistic"])
-        for statistic, milliseconds in now.get("lateness_ms", {}).items():
-            lateness.add_metric([statistic], milliseconds / 1000)
-        yield lateness
-        changes = _family("interventions_total", "Interventions that have fired", [])
-        changes.add_metric([], self._state.timeline.fired)
-        yield changes
-        trouble = _family("trouble", "What makes the returns less than they seem", ["kind"])
-        for kind, times in msgspec.structs.asdict(self._state.trouble).items():
-            if kind != "actions":
-                trouble.add_metric([kind], times)
-        yield trouble
-        for name, text, key, factor in _OF_EACH_AGENT:
-            family = _family(f"agent_{name}", text, ["agent"])
-            for agent in now["agents"]:
-                if agent[key] is not None:
-                    family.add_metric([agent["name"]], agent[key] * factor)
-            yield family
-        yield self._variables()
+                yield _single(name, text, now[key])
+        lateness = {statistic: ms / 1000 for statistic, ms in now.get("lateness_ms", {}).items()}
+        yield _labelled("lateness_seconds", "How late ticks are", "statistic", lateness)
+        fired = self._state.timeline.fired
+        yield _single("interventions_total", "Interventions that have fired", fired)
+        trouble = msgspec.structs.asdict(self._state.trouble)
+        del trouble["actions"]
+        yield _labelled("trouble", "What makes the returns less than they seem", "kind", trouble)
+        for name, text, key in _OF_EACH_AGENT:
+            factor = 1e-3 if key.endswith("_ms") else 1
+            known = [agent for agent in now["agents"] if agent[key] is not None]
+            values = {agent["name"]: agent[key] * factor for agent in known}
+            yield _labelled(f"agent_{name}", text, "agent", values)
+        yield _labelled("variable", "The true value of a variable", "variable", self._variables())
 
-    def _variables(self) -> Metric:
+    def _variables(self) -> dict[str, float]:
         """The newest true values of those that the experiment chose, and that exist now."""
-        family = _family("variable", "The true value of a variable", ["variable"])
         state = self._state
-        if state.header and state.header.metrics and state.frames:
-            chosen, (frame, reader) = set(state.header.metrics), state.frames[-1]
-            for name, value in zip(reader.names, frame.state, strict=False):
-                if name in chosen or name.partition("[")[0] in chosen:
-                    family.add_metric([name], value)
-        return family
+        if not (state.header and state.frames):
+            return {}
+        frame, reader = state.frames[-1]
+        pairs = zip(reader.names, frame.state, strict=False)
+        return {name: value for name, value in pairs if covers(state.header.metrics, name)}
 
 
-def _family(name: str, text: str, labels: list[str]) -> CounterMetricFamily | GaugeMetricFamily:
-    kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
-    return kind(f"sage_{name}", text, labels=labels)
+def _kind(name: str) -> type[CounterMetricFamily | GaugeMetricFamily]:
+    return CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+
+
+def _single(name: str, text: str, value: float) -> Metric:
+    return _kind(name)(f"sage_{name}", text, float(value))
+
+
+def _labelled(name: str, text: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = _kind(name)(f"sage_{name}", text, labels=[label])
+    for labelled_as, value in values.items():
+        family.add_metric([labelled_as], float(value))
+    return family

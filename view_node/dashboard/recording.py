@@ -10,19 +10,8 @@ from msgspec.structs import replace
 
 from sage_core.disk_list import DiskList
 from sage_core.errors import InputError
-from sage_core.journal import (
-    Armed,
-    Disarmed,
-    EpisodeEnd,
-    Event,
-    Frame,
-    Geometry,
-    Internals,
-    Layout,
-    Line,
-    Planned,
-)
-from sage_core.run_scores import RowsNearChanges
+from sage_core.journal import EpisodeEnd, Frame, Geometry, Internals, Line, Planned
+from sage_core.run_scores import UNSAMPLED, RowsNearChanges
 from sage_core.shapes import Shapes
 from sage_core.summary import Summary
 from view_node.dashboard.internals import RecordedInternals
@@ -64,7 +53,7 @@ class SeekableRecording:
                 self._plan_positions.append(len(self))
             elif isinstance(line, Internals):
                 self.internals.add(line)
-            elif isinstance(line, Layout | Geometry | Armed | Disarmed | Event | EpisodeEnd):
+            elif isinstance(line, UNSAMPLED):
                 # An episode's end belongs with its last frame, and anything else with the next.
                 is_end = isinstance(line, EpisodeEnd)
                 position = max(len(self) - is_end, positions[-1] if positions else 0)

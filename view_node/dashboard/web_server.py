@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from pathlib import Path
 
+import jinja2
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
@@ -12,13 +13,14 @@ from view_node.dashboard.access import AccessControl, Endpoint, add_headers
 from view_node.dashboard.websocket import Session, serve_websocket
 
 _STATIC = Path(__file__).parent / "static"
+_PAGES = jinja2.Environment(loader=jinja2.PackageLoader("view_node", "dashboard"), autoescape=True)
 _CLOSING_SECONDS = 2.0
 
 
 class WebServer:
     """The pages and their WebSockets. It listens from the start, and answers once `open`."""
 
-    def __init__(self, where: str, home: str = "index.html") -> None:
+    def __init__(self, where: str, home: str = "watch.html") -> None:
         self._listener = Endpoint.parse(where).bind()
         self.access = AccessControl(*self._listener.getsockname()[:2])
         self._loop = asyncio.new_event_loop()
@@ -35,7 +37,7 @@ class WebServer:
 
     def page(self, path: str, file: str) -> None:
         async def handler(request: web.Request) -> web.StreamResponse:
-            return web.FileResponse(_STATIC / file)
+            return web.Response(text=_PAGES.get_template(file).render(), content_type="text/html")
 
         self.route(path, handler)
 

@@ -75,3 +75,12 @@ def test_each_measure_has_a_tile_that_follows_the_replay(run, launch, visit):
     expect(tiles).to_have_text(
         ["success75%6 of 8 episodes; 95% interval 35.5% to 95.6%", "twice7mean of 8 episodes"]
     )
+
+
+def test_a_browser_that_refuses_storage_still_shows_the_page(run, launch, visit):
+    page, _ = replayed(run, launch, visit, "{task: cartpole, clock: lockstep, stop: {ticks: 5}}")
+    page.add_init_script("""for (const name of ["localStorage", "sessionStorage"]) {
+        Object.defineProperty(window, name, { get() { throw new DOMException("refused"); } });
+    }""")
+    page.reload()
+    expect(page.locator("#moment")).to_contain_text("episode 0 ")

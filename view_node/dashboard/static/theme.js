@@ -1,6 +1,7 @@
 // Light or dark: the system's choice, until the button overrides it.
 
 import { $ } from "./dom.js";
+import { stored } from "./memory.js";
 
 const root = document.documentElement;
 const system = matchMedia("(prefers-color-scheme: dark)");
@@ -25,15 +26,7 @@ function apply(theme) {
   for (const listener of listeners) listener();
 }
 
-function remembered(theme) {
-  try {
-    if (theme) localStorage.setItem("theme", theme);
-    return localStorage.getItem("theme");
-  } catch {
-    return theme; // The browser is set to refuse storage.
-  }
-}
-
+const remembered = (theme) => stored("localStorage", "theme", theme);
 const preferred = () => remembered() ?? (system.matches ? "dark" : "light");
 apply(preferred());
 system.addEventListener("change", () => apply(preferred()));
