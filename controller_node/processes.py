@@ -1,6 +1,5 @@
 """A child process that cannot outlive its parent, or leave children of its own behind."""
 
-import json
 import os
 import signal
 import subprocess
@@ -14,8 +13,10 @@ import psutil
 from controller_node.supervised import Exit, Usage
 from sage_core.control_messages import Stop
 from sage_core.errors import InputError, RunError
-from sage_core.stop_signal import PIPE_VARIABLE
+from sage_core.stop_signal import PIPE_VARIABLE, send_stop
 
+# Python puts the working folder first on the path, where it could shadow our imports.
+WITHOUT_WORKING_FOLDER = "import sys; sys.path = list(filter(None, sys.path))"
 _STANDARD_ERROR = 2
 _ERROR_VARIABLE, _LONGEST_ERROR = "SAGE_ERROR_FILE", 2000
 
@@ -51,8 +52,7 @@ class NodeProcess:
         reader, self._pipe = os.pipe()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         files = {PIPE_VARIABLE: reader, _ERROR_VARIABLE: self._errors.fileno()}
-        # Not "-m": that would put the working folder first on the path, to shadow our imports.
-        start = "import sys; sys.path[:1] = []; from sage_sim.cli import main; main()"
+        start = f"{WITHOUT_WORKING_FOLDER}; from sage_sim.cli import main; main()"
         self._process = subprocess.Popen(
             [sys.executable, "-c", start, *arguments],
             env={**os.environ, **environment, **{key: str(files[key]) for key in files}},
@@ -66,8 +66,7 @@ class NodeProcess:
         self._descendants: set[psutil.Process] = set()
 
     def ask_to_stop(self, stop: Stop) -> None:
-        with suppress(OSError):
-            os.write(self._pipe, json.dumps([stop.status, stop.reason[:500]]).encode() + b"\n")
+        send_stop(self._pipe, stop)
 
     def resume(self) -> None:
         if self.poll() is None:

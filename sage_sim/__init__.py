@@ -54,6 +54,8 @@ def wrap(
     `gymnasium.make`, or can be copied and has no `close`. It fits Gymnasium's vector environments,
     and Stable-Baselines3's `make_vec_env(..., wrapper_class=sage_sim.wrap)`.
     """
+    if "task" in experiment:
+        raise InputError('wrap takes no "task": the environment is the task')
     task = {"name": env, "params": params or {}}
     return make(experiment | {"task": task, "schedule": schedule}, render_mode)
 

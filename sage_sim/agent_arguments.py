@@ -47,9 +47,9 @@ def read_agents(arguments: Sequence[str]) -> list[Agent]:
 
 def named_apart(agents: list[Agent]) -> list[Agent]:
     names = [agent.name for agent in agents]
-    for name in (name for name in names if names.count(name) > 1):
+    if repeated := [name for name in names if names.count(name) > 1]:
         hint = "Name each, as in '{name: first, use: ...}'."
-        raise InputError(f'two agents are called "{name}". {hint}')
+        raise InputError(f'two agents are called "{repeated[0]}". {hint}')
     return agents
 
 

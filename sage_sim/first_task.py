@@ -6,8 +6,9 @@ import textwrap
 from pathlib import Path
 
 from model_node.engines.mujoco.options import Mujoco, MujocoLoader
-from sage_core.errors import InputError, printable
+from sage_core.errors import printable
 from sage_core.schema.task import Task
+from sage_sim.new_file import write_new
 
 Offers = dict[str, dict[str, str]]
 _WIDTH = 100
@@ -57,8 +58,4 @@ def write_task(path: Path, model: Path, dt: float, offers: Offers) -> None:
         "terminate: false  # A condition, such as: qpos[0] > 1",
         f"max_steps: {max(1, round(_SECONDS / dt))}",
     ]
-    try:
-        with path.open("x", encoding="utf-8") as file:
-            file.write("\n".join(lines) + "\n")
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+    write_new(path, "\n".join(lines) + "\n")

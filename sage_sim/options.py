@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
@@ -12,7 +12,7 @@ from model_node.loading.experiments import Sources, load
 from sage_core.document import Document
 from sage_core.errors import ConfigError, InputError
 from sage_core.schema.entry import TaskChoice
-from sage_core.schema.experiment import Agent
+from sage_core.schema.experiment import Agent, ClockMode
 from sage_core.schema.policy import Chunks
 from sage_core.setup import Setup
 
@@ -32,6 +32,7 @@ class _Speed(click.ParamType):
 
 SPEED = _Speed()
 PATH = click.Path(path_type=Path)
+CLOCK = click.Choice(get_args(ClockMode))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 normalize_option = click.option(
     "--normalize", metavar="FILE", help="The policy's VecNormalize statistics, or false for none."
@@ -51,15 +52,16 @@ def experiment_options(command: Command) -> Command:
     for decorate in (
         click.option("--seed", type=click.IntRange(0), metavar="N", help="Override the seed."),
         click.option("--speed", type=SPEED, help="Times the wall clock, in real time."),
-        click.option(
-            "--clock",
-            type=click.Choice(["realtime", "lockstep", "charged"]),
-            help="Override the clock's mode.",
-        ),
+        click.option("--clock", type=CLOCK, help="Override the clock's mode."),
         click.argument("file"),
     ):
         command = decorate(command)
     return command
+
+
+def warn_no_effect(flag: str, where: str) -> None:
+    """Version 0.1.0 accepted these flags, so they are not refused."""
+    click.echo(f"Warning: {flag} has no effect {where}.", err=True)
 
 
 def load_experiment(
@@ -79,7 +81,10 @@ def read_task(argument: str) -> TaskChoice:
 
 def with_clock(setup: Setup, clock: str | None, speed: float | None) -> Setup:
     given = {key: value for key, value in (("mode", clock), ("speed", speed)) if value is not None}
-    return setup.changed(clock=setup.experiment.clock.model_copy(update=given))
+    changed = setup.experiment.clock.model_copy(update=given)
+    if speed is not None and changed.mode == "lockstep":
+        warn_no_effect("--speed", "on the pace of the lockstep clock")
+    return setup.changed(clock=changed)
 
 
 def with_agent(agents: tuple[Agent, ...], use: str) -> tuple[Agent, ...]:

@@ -91,6 +91,8 @@ def command(
     agent = Agent.parse(keys | {"inputs": built, "chunks": rule})
     try:
         if program:
+            if keywords:
+                click.echo("Warning: --params has no effect with --program.", err=True)
             return node.serve_program(use, folder, address, name, wait)
         agent = agent.model_copy(update={"params": keywords})
         node.serve_function(agent, folder, address, name, wait)

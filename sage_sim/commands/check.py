@@ -47,6 +47,8 @@ def command(
     if write:
         raise InputError(f"--write is for a model: a {in_words(MODEL_SUFFIXES, joiner='or')} file")
     if study := _describe_study(Path(file)):
+        if graph or properties:
+            options.warn_no_effect("--graph" if graph else "--properties", "on a study or a suite")
         click.echo(json.dumps({"valid": True, "study": study}) if as_json else study)
         return
     setup, sources = load(file)

@@ -25,8 +25,9 @@ def command(tasks: tuple[str, ...], as_json: bool) -> None:
         choice = options.read_task(argument)
         found = task_complexity(load(choice.name, choice.params)[0])
         length = None if found.is_stated else int(found.length)
-        rows.append([choice.title, found.value, length, found.company, found.counted])
-        rows[-1].append(found.left_out)
+        rows.append(
+            [choice.title, found.value, length, found.company, found.counted, found.left_out]
+        )
     table = Table(["task", "complexity", "bytes", "company", "counted", "left out"], rows)
     if as_json:
         click.echo(msgspec.json.encode({"tasks": table.records()}).decode())

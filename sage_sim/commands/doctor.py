@@ -11,8 +11,10 @@ from importlib.metadata import version
 
 import click
 
+from controller_node.processes import WITHOUT_WORKING_FOLDER
+from model_node.engines.gazebo.contents import read_contents
 from model_node.engines.gazebo.installation import gazebo_python
-from sage_core.errors import InputError
+from sage_core.errors import InputError, RunError
 from sage_core.posix import is_posix
 from sage_core.transport.ros2 import self_test
 from sage_core.transport.ros2.discovery import prepare_discovery
@@ -24,11 +26,15 @@ _EXTRAS = {
     "team": ("pettingzoo", "make_parallel"),
     "fast": ("numba", "a faster make_vec"),
     "cluster": ("distributed", "studies on a Dask cluster"),
+    "mujoco": ("mujoco", "robots, and Gymnasium's MuJoCo environments"),
+    "video": ("av", "videos as MP4 or GIF"),
+    "tsne": ("sklearn", "maps of an agent's vectors"),
     "atari": ("ale_py", "Atari games"),
     "onnx": ("onnxruntime", "ONNX policies"),
     "sb3": ("sb3_contrib", "Stable-Baselines3 policies"),
     "ona": ("ona", "the OpenNARS agent"),
 }
+_EMPTY_WORLD = '<sdf version="1.9"><world name="empty"/></sdf>'
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ def command(as_json: bool) -> None:
         for extra, (module, purpose) in _EXTRAS.items()
     }
     parts["gazebo"] = _Part("Gazebo worlds", _gazebo_remedy())
+    parts["meshes"] = _Part("Gazebo's meshes in the 3-D view", _remedy("gazebo", "trimesh"))
     ours, python = version("sage-sim"), platform.python_version()
     if as_json:
         listed = {
@@ -69,9 +76,8 @@ def _remedy(extra: str, module: str) -> str | None:
         prepare_discovery(private=True)
         failure = self_test.failure()
         return failure and f"It is there, but {failure}"
-    tried = subprocess.run(
-        [sys.executable, "-c", f"import {module}"], capture_output=True, text=True
-    )
+    code = f"{WITHOUT_WORKING_FOLDER}; import {module}"
+    tried = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     if tried.returncode == 0:
         return None
     last = (tried.stderr.strip().splitlines() or ["it crashed"])[-1]
@@ -86,4 +92,10 @@ def _gazebo_remedy() -> str | None:
         gazebo_python()
     except InputError as error:
         return str(error)
+    try:
+        read_contents(_EMPTY_WORLD, None, [])
+    except InputError as error:
+        return f"Only joints work. {error}"
+    except RunError as error:
+        return f"It is there, but does not load: {error}"
     return None

@@ -124,7 +124,7 @@ def _size(text: str) -> tuple[int, int]:
 )
 @click.option("--agent", "use", metavar="USE", help="For --fork: another agent.")
 @click.option("--schedule", type=options.PATH, help="For --fork: entries to replace the unfired.")
-@click.option("--clock", type=click.Choice(["realtime", "lockstep", "charged"]), help="For --fork.")
+@click.option("--clock", type=options.CLOCK, help="For --fork.")
 @click.option("--out", type=options.PATH, metavar="DIR", help="For --fork: the new run's folder.")
 @options.json_option
 def command(
@@ -178,6 +178,10 @@ def command(
         raise InputError("--agent, --schedule, --clock and --out go with --fork TICK")
     if table:
         check_new_file(table)
+    if view and dashboard:
+        options.warn_no_effect("--view", "with --dashboard")
+    if speed and not (video or (view and not dashboard)):
+        options.warn_no_effect("--speed", "without --view, --video or --fork")
     if video:
         check_video_file(video, size, fps)
     if map_file:

@@ -15,6 +15,7 @@ from model_node.loading.tasks import new_engine
 from sage_core.errors import InputError, RunError
 from sage_eval.profile.conditions import Choices, Conditions
 from sage_eval.profile.terms import _world
+from sage_sim.commands import doctor
 
 pytestmark = pytest.mark.gazebo
 
@@ -352,6 +353,7 @@ def test_a_gazebo_with_few_bindings_still_moves_joints(tmp_path, monkeypatch):
     )
     python.chmod(0o755)
     write(tmp_path / "few" / "sdformat.py", "raise ModuleNotFoundError(name='sdformat')")
+    assert doctor._gazebo_remedy() is None
     for module in ("engine", "contents"):
         monkeypatch.setattr(f"model_node.engines.gazebo.{module}.gazebo_python", lambda: python)
     with world(tmp_path, WHEEL.format(""), TURNING) as env:
@@ -359,6 +361,7 @@ def test_a_gazebo_with_few_bindings_still_moves_joints(tmp_path, monkeypatch):
         assert wait(env, 1, 0.5)[0, 1] == pytest.approx(0.5)
     with pytest.raises(InputError, match='no "sdformat".*conda-forge .* sdformat-python'):
         sage_sim.make(ROOT / "tasks" / "rover.yaml")
+    assert doctor._gazebo_remedy().startswith("Only joints work")
 
 
 TWINS = '<sensor name="twin" type="camera"><topic>/eye</topic><camera/></sensor>'

@@ -7,13 +7,15 @@ import sys
 
 import jsonschema
 import pytest
+from click.testing import CliRunner
 from support import COMMAND, ROOT, episodes, sage, write
 
 import sage_sim
 from sage_core.document import Document
 from sage_core.schema.experiment import Agent
+from sage_sim.commands import check, doctor, replay
 from sage_sim.commands.schema import json_schema
-from sage_sim.options import with_agent
+from sage_sim.options import load_experiment, with_agent
 
 EXPERIMENT = """
     task: cartpole
@@ -121,6 +123,37 @@ def test_without_ros_auto_says_that_it_takes_zeromq_and_a_run_is_never_overwritt
     assert again.returncode == 2 and episodes(tmp_path / "out") == before
     asked = subprocess.run([*words, "--transport", "ros2"], cwd=tmp_path, capture_output=True)
     assert asked.returncode == 2 and b'pip install ".[ros2]"' in asked.stderr
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "flag"),
+    [
+        (check, ["config/study.yaml", "--graph", "g.png"], "--graph"),
+        (check, ["config/study.yaml", "--properties"], "--properties"),
+        (replay, ["tests/fixtures/run-v3", "--speed", "3"], "--speed"),
+    ],
+)
+def test_a_flag_that_has_no_effect_says_so(monkeypatch, command, words, flag):
+    monkeypatch.chdir(ROOT)
+    done = CliRunner().invoke(command.command, words)
+    assert done.exit_code == 0 and f"Warning: {flag} has no effect" in done.output
+
+
+@pytest.mark.parametrize("clock", ["lockstep", "charged", "realtime"])
+def test_a_speed_is_said_to_have_no_effect_only_in_lockstep(capsys, clock):
+    load_experiment("cartpole", clock, 5.0, None)
+    assert ("--speed has no effect" in capsys.readouterr().err) == (clock == "lockstep")
+
+
+def test_the_doctor_takes_no_folder_of_the_users_for_a_package(tmp_path, monkeypatch):
+    (tmp_path / "absent").mkdir()
+    monkeypatch.chdir(tmp_path)
+    assert 'pip install ".[mujoco]"' in doctor._remedy("mujoco", "absent")
+
+
+def test_wrap_refuses_a_second_task():
+    with pytest.raises(sage_sim.InputError, match='no "task"'):
+        sage_sim.wrap(sage_sim.make("cartpole"), task="coin")
 
 
 def test_the_agent_flag_names_a_file_in_the_working_folder(tmp_path, monkeypatch):
