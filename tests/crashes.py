@@ -31,7 +31,7 @@ from tests.support import episodes, eventually, is_running, write
 
 PRELOADED = [
     *(f"sage_sim.commands.{c}" for c in ("run", "model", "controller", "view", "agent", "replay")),
-    *("sage_sim.cli", "sage_core.transport.zeromq", "view_node.learning_curve", "gymnasium"),
+    *("sage_sim.cli", "sage_core.transport.tcp", "view_node.learning_curve", "gymnasium"),
     "matplotlib.backends.backend_agg",
 ]
 TASK = """

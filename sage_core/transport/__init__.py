@@ -13,7 +13,7 @@ __all__ = [
 ]  # fmt: skip
 
 _SCHEMES = {"tcp": "zmq", "ros2": "ros2", "inproc": "inproc"}
-_MODULES = {"zmq": "zeromq", "ros2": "ros2", "inproc": "in_process"}
+_MODULES = {"zmq": "tcp", "ros2": "ros2", "inproc": "in_process"}
 
 
 def transport_of(address: str) -> str:

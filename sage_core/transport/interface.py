@@ -7,12 +7,22 @@ Messages between a Link and the Hub arrive whole and in order. Nothing here bloc
 from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any, Protocol
+
+import msgspec
 
 from sage_core.agent_messages import FromAgent, ToAgent
 from sage_core.control_messages import FromController, ToController
 
 Peer = Hashable
+
+
+@dataclass(frozen=True)
+class Fault:
+    """A reason, received in place of something that was not a message of the plane."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -24,16 +34,25 @@ class Plane:
     to_link: Any
     max_bytes: int
 
+    def read(self, body: bytes | memoryview) -> Any:
+        """The message that a Link has sent as msgpack, or a Fault."""
+        if len(body) > self.max_bytes:
+            return self.too_large(len(body))
+        try:
+            return self._decoder.decode(body)
+        except (ValueError, msgspec.MsgspecError, RecursionError) as error:
+            return Fault(f"not a message of the protocol: {str(error)[:200]}")
+
+    def too_large(self, size: int) -> Fault:
+        return Fault(f"{size:,} bytes pass the limit of {self.max_bytes:,}")
+
+    @cached_property
+    def _decoder(self) -> "msgspec.msgpack.Decoder[Any]":
+        return msgspec.msgpack.Decoder(self.to_hub)
+
 
 AGENTS = Plane("agents", FromAgent, ToAgent, 256_000)
 CONTROL = Plane("control", ToController, FromController, 256_000_000)
-
-
-@dataclass(frozen=True)
-class Fault:
-    """A reason, received in place of something that was not a message of the plane."""
-
-    reason: str
 
 
 class Delivery(Enum):

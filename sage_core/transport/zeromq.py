@@ -39,8 +39,18 @@ _HANDSHAKE_FAILED = (
 )
 
 
+def wait_briefly(seconds: float) -> float:
+    """Sockets wait in whole milliseconds, so a shorter wait is a sleep. Returns what is left."""
+    if 0 < seconds < 0.001:
+        time.sleep(seconds)
+        return 0.0
+    return seconds
+
+
 class _End:
-    def __init__(self, kind: int, address: TcpAddress, plane: Plane, incoming: Any) -> None:
+    """A socket of either kind, with its own ZeroMQ context and a monitor of its connections."""
+
+    def __init__(self, kind: int, address: TcpAddress, plane: Plane) -> None:
         self._context: zmq.Context[Any] = zmq.Context()
         self._socket: Any = self._context.socket(kind)
         self._send: Any = self._socket.send
@@ -52,19 +62,17 @@ class _End:
         # For the monitor's socket: were it ever full, ZeroMQ's own thread would block.
         self._context.setsockopt(zmq.RCVHWM, 0)
         self._encode = msgspec.msgpack.Encoder().encode
-        self._decode = msgspec.msgpack.Decoder(incoming).decode
         self._timeout_ms = -1
         self._monitor: Any = None
         self._connected = self._has_shaken_hands = False
         self._disconnected_at = -math.inf
 
     def _first_frame(self, timeout: float) -> Any | None:
-        """ZeroMQ waits in whole milliseconds, so a shorter wait is a sleep."""
         milliseconds = int(timeout * 1000)
         try:
             if milliseconds <= 0:
                 if timeout > 0 and not self._readable():
-                    time.sleep(timeout)
+                    wait_briefly(timeout)
                 return self._recv(_NOW) if self._readable() else None
             if milliseconds != self._timeout_ms:
                 self._socket.rcvtimeo = self._timeout_ms = milliseconds
@@ -104,8 +112,8 @@ class ZeroMqHub(_End):
     def __init__(self, address: str, plane: Plane, seats: tuple[SeatSpec, ...]) -> None:
         where = TcpAddress.parse(address).guarded()
         bound = replace(where, host=where.ip).endpoint
-        super().__init__(zmq.ROUTER, where, plane, plane.to_hub)
-        self._max_bytes = plane.max_bytes
+        super().__init__(zmq.ROUTER, where, plane)
+        self._plane = plane
         socket = self._socket
         socket.router_mandatory = socket.router_handover = True
         # Somewhat too large is refused with a reason; far too large loses the connection.
@@ -121,31 +129,41 @@ class ZeroMqHub(_End):
             self._context.destroy(0)
             why = os.strerror(error.errno or 0).lower()
             raise InputError(f"cannot listen on port {where.port} of {where.host}: {why}") from None
-        port = int(socket.last_endpoint.rpartition(b":")[2])
-        self.address = str(replace(where, port=port).for_links(remote=True))
+        self.port = int(socket.last_endpoint.rpartition(b":")[2])
+        self.address = str(replace(where, port=self.port).for_links(remote=True))
 
     def receive(self, timeout: float) -> tuple[Peer, Any] | None:
+        if fault := self._handshake_fault():
+            return None, fault
+        received = self._receive_bytes(timeout)
+        return received and (received[0], self._parse(received[1]))
+
+    def send(self, peer: Peer, message: Any) -> Delivery:
+        return self._send_bytes(peer, self._encode(message))
+
+    def _handshake_fault(self) -> Fault | None:
         if time.monotonic() > self._monitor_due:
             self._monitor_due = time.monotonic() + _MONITOR_SECONDS
             if self._read_monitor():
-                return None, Fault("a connection had the wrong key, or was not ZeroMQ")
+                return Fault("a connection had the wrong key, or was not ZeroMQ")
+        return None
+
+    def _receive_bytes(self, timeout: float) -> tuple[Peer, memoryview | None] | None:
+        """The sender and its frame, which is None if it sent several."""
         peer = self._first_frame(timeout)
         if peer is None:
             return None
-        frame = self._recv(0, False)
-        if frame.more:
-            while frame.more:
-                frame = self._recv(0, False)
-            return peer, Fault("a message is one frame, and this had several")
-        if len(frame) > self._max_bytes:
-            return peer, Fault(f"{len(frame):,} bytes pass the limit of {self._max_bytes:,}")
-        try:
-            return peer, self._decode(frame)
-        except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-            return peer, Fault(f"not a message of the protocol: {str(error)[:200]}")
+        first = frame = self._recv(0, False)
+        while frame.more:
+            frame = self._recv(0, False)
+        return peer, first.buffer if frame is first else None
 
-    def send(self, peer: Peer, message: Any) -> Delivery:
-        body = self._encode(message)
+    def _parse(self, body: memoryview | None) -> Any:
+        if body is None:
+            return Fault("a message is one frame, and this had several")
+        return self._plane.read(body)
+
+    def _send_bytes(self, peer: Peer, body: bytes) -> Delivery:
         try:
             self._send(peer, _MORE)
             self._send(body, _NOW)
@@ -164,7 +182,8 @@ class ZeroMqLink(_End):
 
     def __init__(self, address: str, plane: Plane) -> None:
         where = TcpAddress.parse(address).for_links()
-        super().__init__(zmq.DEALER, where, plane, plane.to_link)
+        super().__init__(zmq.DEALER, where, plane)
+        self._decode = msgspec.msgpack.Decoder(plane.to_link).decode
         socket = self._socket
         # A fixed identity keeps the seat across a dropped connection.
         socket.routing_id = b"s" + os.urandom(15)
@@ -192,7 +211,7 @@ class ZeroMqLink(_End):
             raise InputError(f"cannot connect to {where.endpoint}: {error.strerror}") from None
 
     def receive(self, timeout: float) -> Any | None:
-        body = self._first_frame(timeout)
+        body = self._receive_bytes(timeout)
         if body is None:
             return None if self._has_heard else self._check_handshake()
         self._has_heard = True
@@ -205,14 +224,20 @@ class ZeroMqLink(_End):
             return None
 
     def send(self, message: Any) -> None:
-        try:  # noqa: SIM105 (suppress() is slow on this path)
-            self._send(self._encode(message), _NOW)
-        except zmq.Again:
-            pass
+        self._send_bytes(self._encode(message))
 
     def hub_is_present(self) -> bool:
         self._read_monitor()
         return self._connected and time.monotonic() - self._disconnected_at > _STEADY_SECONDS
+
+    def _receive_bytes(self, timeout: float) -> bytes | memoryview | None:
+        return self._first_frame(timeout)
+
+    def _send_bytes(self, body: bytes) -> None:
+        try:  # noqa: SIM105 (suppress() is slow on this path)
+            self._send(body, _NOW)
+        except zmq.Again:
+            pass
 
     def _check_handshake(self) -> Fault | None:
         failed, now = self._read_monitor(), time.monotonic()
@@ -257,7 +282,3 @@ def _mechanism_at(address: TcpAddress) -> bytes | None:
         with connection.makefile("rb") as reply:
             return reply.read(len(_GREETING) + _MECHANISM_BYTES)[len(_GREETING) :].rstrip(b"\0")
     return None
-
-
-listen = ZeroMqHub
-open_link = ZeroMqLink

@@ -77,8 +77,7 @@ class AgentHub(RosHub):
         return Delivery.SENT
 
     def _on_action(self, token: str, reader: JointStateReader, data: bytes) -> None:
-        size, limit = len(data), AGENTS.max_bytes
-        fault = Fault(f"{size:,} bytes pass the limit of {limit:,}") if size > limit else None
+        fault = AGENTS.too_large(len(data)) if len(data) > AGENTS.max_bytes else None
         state = reader.read(data)
         if state and (labelled := read_action(state)) and (link := self._links.get(labelled[0])):
             peer, number, taken, action = labelled

@@ -57,7 +57,6 @@ class RosHub:
             raise InputError(f"cannot listen on {self.address}: it is already in use") from None
         self._plane = plane
         self._encode = msgspec.msgpack.Encoder().encode
-        self._decode = msgspec.msgpack.Decoder(plane.to_hub).decode
         self._links: dict[Peer, LinkChannel] = {}
         self._unread: dict[Peer, LinkChannel] = {}
         self._round: deque[tuple[Peer, Any]] = deque()
@@ -75,9 +74,10 @@ class RosHub:
             if now > self._sweep_due:
                 self._sweep_due = now + _SWEEP_SECONDS
                 self._sweep(now)
-            ready = self._round or any(link.is_ready for link in self._unread.values())
-            self._poller.poll(0 if ready else deadline - now)
-            self._take_one_from_each()
+            ready = self._unread and any(link.is_ready for link in self._unread.values())
+            self._poller.poll(0 if ready or self._round else deadline - now)
+            if self._unread:
+                self._take_one_from_each()
             if not self._round and (now := time.monotonic()) >= deadline:
                 return None
         return self._round.popleft()
@@ -134,16 +134,8 @@ class RosHub:
             publisher = self._share.publisher(UInt8MultiArray, topic, latched(DEPTH))
             link = self._links[peer] = LinkChannel(peer, publisher)
             link.listen_from(envelope.number - bool(envelope.body))
-        link.open(envelope, self._parse(envelope.body) if envelope.body else None)
+        link.open(envelope, self._plane.read(envelope.body) if envelope.body else None)
         self._unread[peer] = link
-
-    def _parse(self, body: bytes) -> Any:
-        if len(body) > self._plane.max_bytes:
-            return Fault(f"{len(body):,} bytes pass the limit of {self._plane.max_bytes:,}")
-        try:
-            return self._decode(body)
-        except (ValueError, msgspec.MsgspecError, RecursionError) as error:
-            return Fault(f"not a message of the protocol: {str(error)[:200]}")
 
     def _sweep(self, now: float) -> None:
         for peer, link in list(self._links.items()):

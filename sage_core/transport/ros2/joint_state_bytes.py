@@ -5,14 +5,13 @@ they are encoded once here.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 _LITTLE_ENDIAN = b"\0\1\0\0"
 _BILLION = 1_000_000_000
 _COUNT, _START = struct.Struct("<I"), struct.Struct("<4siII")
-_NO_VELOCITY_OR_EFFORT = bytes(8)
 
 
 class Joints(NamedTuple):
@@ -35,18 +34,23 @@ def stamp_in(data: bytes) -> int:
 
 def encode(nanos: int, frame_id: str, names: tuple[str, ...], position: Sequence[float]) -> bytes:
     label = frame_id.encode()
-    start = _START.pack(_LITTLE_ENDIAN, *split_stamp(nanos), len(label) + 1) + label
-    start += bytes(4 - len(label) % 4) + _encoded_names(names) + _COUNT.pack(len(position))
-    # Alignment counts from after the first four bytes.
-    gap = (len(start) - 4) % 8 if position else 0
-    return start + struct.pack(f"<{gap}x{len(position)}d", *position) + _NO_VELOCITY_OR_EFFORT
+    pack, middle = _layout(len(label) // 4 * 4 + 4, names, len(position))
+    return pack(_LITTLE_ENDIAN, *split_stamp(nanos), len(label) + 1, label, middle, *position)
 
 
 @lru_cache(maxsize=1024)
-def _encoded_names(names: tuple[str, ...]) -> bytes:
+def _layout(
+    label_bytes: int, names: tuple[str, ...], count: int
+) -> tuple[Callable[..., bytes], bytes]:
+    """How to pack such a message, and all that lies between its label and its positions."""
     texts = [name.encode() for name in names]
     strings = (_COUNT.pack(len(text) + 1) + text + bytes(4 - len(text) % 4) for text in texts)
-    return _COUNT.pack(len(names)) + b"".join(strings)
+    middle = _COUNT.pack(len(names)) + b"".join(strings) + _COUNT.pack(count)
+    # Alignment counts from after the first four bytes. The last 8 are no velocity and no effort.
+    gap = (_START.size + label_bytes + len(middle) - 4) % 8 if count else 0
+    return struct.Struct(
+        f"{_START.format}{label_bytes}s{len(middle) + gap}s{count}d8x"
+    ).pack, middle
 
 
 class JointStateReader:
@@ -83,6 +87,7 @@ class JointStateReader:
 def _string(data: bytes, at: int) -> tuple[str, int]:
     """The text, and where the next field starts."""
     (size,) = _COUNT.unpack_from(data, at)
-    padded = size + -size % 4
-    (text,) = struct.unpack_from(f"{padded}s", data, at + 4)
-    return text[: size - 1].decode(), at + 4 + padded
+    end = at + 4 + size + -size % 4
+    if end > len(data):
+        raise struct.error("the string is cut short")
+    return data[at + 4 : at + 3 + size].decode(), end

@@ -21,6 +21,8 @@ from sage_core.transport import AGENTS, CONTROL, Delivery, Fault, listen, open_l
 
 PATIENCE = 60
 ROS2 = pytest.param("ros2", marks=pytest.mark.ros2)
+# Only at the first does an agent have a Unix socket beside ZeroMQ.
+TCP = {"tcp": "tcp://127.0.0.1:0", "zeromq-alone": "tcp://127.0.0.2:0"}
 SPEC = agents.SeatSpec(
     name="actor-critic",
     dt=0.02,
@@ -111,7 +113,7 @@ class Network:
     def __init__(self, scheme, stack):
         self._stack = stack
         name = f"sage_private_{secrets.token_hex(4)}"
-        self.fresh_address = "tcp://127.0.0.1:0" if scheme == "tcp" else f"{scheme}://{name}"
+        self.fresh_address = TCP.get(scheme, f"{scheme}://{name}")
         self._open = set()
 
     def hub(self, plane, address=None):
@@ -136,13 +138,13 @@ class Network:
         return end
 
 
-@pytest.fixture(params=["inproc", "tcp", ROS2])
+@pytest.fixture(params=["inproc", *TCP, ROS2])
 def network(request):
     with ExitStack() as stack:
         yield Network(request.param, stack)
 
 
-over_a_wire = pytest.mark.parametrize("network", ["tcp", ROS2], indirect=True)
+over_a_wire = pytest.mark.parametrize("network", [*TCP, ROS2], indirect=True)
 on_both_planes = pytest.mark.parametrize("plane", [AGENTS, CONTROL], ids=lambda plane: plane.name)
 
 
