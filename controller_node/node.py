@@ -1,5 +1,6 @@
 """The Controller node: arm the schedule, pass on live commands, and write the run down."""
 
+import gc
 import json
 import os
 import time
@@ -23,6 +24,8 @@ from sage_core.summary import Summary
 from sage_core.transport import CONTROL, listen, transport_of
 
 _HEARTBEAT_SECONDS = 0.25
+# More than a journal has. Its lists hold no cycles, and collecting them took a fifth of the time.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def serve(
@@ -34,6 +37,7 @@ def serve(
     views: int = 0,
     watch: Watch | None = None,
     on_listening: Callable[[str], None] = lambda address: None,
+    owns_process: bool = False,
 ) -> Summary:
     """Control a run to its end, and return what its summary.json holds.
 
@@ -54,6 +58,9 @@ def serve(
         model = ModelLink(hub, start)
         broadcaster = ViewBroadcaster(hub, setup, folder, views)
         router = ControlRouter(hub, model, broadcaster, writer, bridge, setup_digest(setup))
+        if owns_process:
+            gc.freeze()
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         on_listening(hub.address)
 
         next_heartbeat = 0.0

@@ -5,6 +5,7 @@ without limit, so here the indexes wait in a temporary file.
 """
 
 import shutil
+import struct
 import tempfile
 import zlib
 from collections import Counter, defaultdict
@@ -19,6 +20,10 @@ from mcap.opcode import Opcode
 from mcap.writer import MCAP0_MAGIC
 
 _CHUNK_BYTES = 2**20
+# The library writes a record field by field, which took a third of the Controller's time. So the
+# two records that grow with each message are packed here.
+_pack_message_head = struct.Struct("<BQHIQQ").pack
+_MESSAGE, _MESSAGE_HEAD_BYTES = int(Opcode.MESSAGE), 22
 
 
 class McapFile:
@@ -36,17 +41,17 @@ class McapFile:
         self._file = path.open("xb")
         self._chunk_indexes = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
         self._chunks = 0
-        self._chunk = RecordBuilder()
-        # For each channel, the time and the offset of each of its messages in the open chunk.
-        self._places: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._chunk = bytearray(_encoded([*schemas, *channels]))
+        # For each channel, the time and then the offset of each of its messages in the open chunk.
+        self._places: defaultdict[int, list[int]] = defaultdict(list)
         self._file.write(MCAP0_MAGIC + _encoded([records.Header("ros2", "sage-sim")]))
-        for record in (*schemas, *channels):
-            record.write(self._chunk)
 
     def add(self, channel: int, nanoseconds: int, data: bytes) -> None:
-        offset = self._chunk.count
-        self._places[channel].append((nanoseconds, offset))
-        records.Message(channel, nanoseconds, data, nanoseconds, 0).write(self._chunk)
+        chunk, size = self._chunk, _MESSAGE_HEAD_BYTES + len(data)
+        offset = len(chunk)
+        self._places[channel] += nanoseconds, offset
+        chunk += _pack_message_head(_MESSAGE, size, channel, 0, nanoseconds, nanoseconds)
+        chunk += data
         if offset > _CHUNK_BYTES:
             self._write_chunk()
 
@@ -88,9 +93,9 @@ class McapFile:
     def _write_chunk(self) -> None:
         if not self._places:
             return
-        times = [time for places in self._places.values() for time, _ in places]
-        first, last = min(times), max(times)
-        data = self._chunk.end()
+        times = [places[::2] for places in self._places.values()]
+        first, last = min(map(min, times)), max(map(max, times))
+        data, self._chunk = self._chunk, bytearray()
         packed = zstandard.compress(data)
         start = self._file.tell()
         chunk = records.Chunk(
@@ -106,8 +111,8 @@ class McapFile:
         offsets = {}
         for channel, places in self._places.items():
             offsets[channel] = self._file.tell()
-            self._file.write(_encoded([records.MessageIndex(channel, places)]))
-            self.counts[channel] += len(places)
+            self._file.write(_message_index(channel, places))
+            self.counts[channel] += len(places) // 2
         index = records.ChunkIndex(
             compression="zstd",
             chunk_start_offset=start,
@@ -136,6 +141,13 @@ class McapFile:
             message_start_time=0,
             message_end_time=self.end_time,
         )
+
+
+def _message_index(channel: int, places: list[int]) -> bytes:
+    size = 8 * len(places)
+    return struct.pack(
+        f"<BQHI{len(places)}Q", Opcode.MESSAGE_INDEX, size + 6, channel, size, *places
+    )
 
 
 def _encoded(some: Iterable[records.McapRecord]) -> bytes:

@@ -10,6 +10,7 @@ from sage_core.transport import Link
 # So many receipts that confirm nothing new, over so long, mean that a Journal was lost.
 _STALE_RECEIPTS, _STALE_SECONDS = 8, 2.0
 _BYTES_A_LINE = 2000
+_OF_ANY_SIZE = frozenset((Images, Returned, Internals))
 
 
 class JournalSender:
@@ -18,6 +19,7 @@ class JournalSender:
     def __init__(self, link: Link, now: Callable[[], float]) -> None:
         self.sent = self.unconfirmed_lines = 0
         self.unconfirmed: deque[Journal] = deque()
+        self._weights: deque[int] = deque()
         self._link, self._now = link, now
         self._note_progress()
 
@@ -25,14 +27,16 @@ class JournalSender:
         if not self.unconfirmed:
             self._note_progress()
         self.sent += 1
-        self.unconfirmed_lines += _weight(lines)
+        self._weights.append(_weight(lines))
+        self.unconfirmed_lines += self._weights[-1]
         self.unconfirmed.append(Journal(time, lines, self.sent, rows_written))
         self._link.send(self.unconfirmed[-1])
 
     def confirm(self, written: int) -> None:
         self._stale_receipts += 1
         while self.unconfirmed and self.unconfirmed[0].number <= written:
-            self.unconfirmed_lines -= _weight(self.unconfirmed.popleft().lines)
+            self.unconfirmed.popleft()
+            self.unconfirmed_lines -= self._weights.popleft()
             self._note_progress()
 
     def resend_if_lost(self) -> bool:
@@ -51,7 +55,7 @@ class JournalSender:
 def _weight(lines: list[Line]) -> int:
     """How many they are. One that may hold images or vectors counts as many, by its size."""
     size = 0
-    for line in lines:
+    for line in [line for line in lines if type(line) in _OF_ANY_SIZE]:
         if type(line) is Images:
             size += sum(map(len, line.pixels.values()))
         elif type(line) is Returned:

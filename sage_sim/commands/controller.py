@@ -60,7 +60,7 @@ def command(
     if stop_signal.supervised and out:
         given = os.environ.get(launcher.WATCH_VARIABLE, "null")
         watch = msgspec.json.decode(given, type=Watch | None)
-        node.serve(setup, control, out, stop_signal, views=views, watch=watch)
+        node.serve(setup, control, out, stop_signal, views=views, watch=watch, owns_process=True)
         return 0
     from model_node.simulation.checked_setup import validate  # A supervisor has done this already.
 
@@ -77,7 +77,13 @@ def command(
 
     try:
         summary = node.serve(
-            setup, control, folder, stop_signal, views=views, on_listening=announce
+            setup,
+            control,
+            folder,
+            stop_signal,
+            views=views,
+            on_listening=announce,
+            owns_process=True,
         )
     except InputError:
         run_folder.release_folder(folder)

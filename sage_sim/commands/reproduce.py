@@ -17,7 +17,7 @@ from sage_sim import agent_arguments, options
 def command(parts: tuple[str, ...], quick: bool, workers: int | None, as_json: bool) -> None:
     """Print our figures, with intervals, beside the papers'."""
     # Here, so that listing the commands does not load the simulator.
-    from sage_eval.batch.cores import usable_cores
+    from sage_core.cores import usable_cores
     from sage_eval.paper_values import PARTS, reproduce
 
     for part in parts:
