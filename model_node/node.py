@@ -1,5 +1,6 @@
 """The Model node: read the agents, tick the world, report to the Controller."""
 
+import gc
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
@@ -8,11 +9,13 @@ from model_node.serving.clocks import Pacer
 from model_node.serving.controller_link import ControllerLink, EpisodeNotStored
 from model_node.serving.episode_runner import EpisodeRunner
 from model_node.serving.plant_runner import PlantRunner
+from model_node.serving.polling import Polling
 from model_node.serving.priority import RealtimePriority
 from model_node.simulation.checked_setup import CheckedSetup
 from model_node.simulation.layout import seat_spec
 from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import Stop
+from sage_core.cores import usable_cores
 from sage_core.errors import InputError, RunError
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
@@ -73,6 +76,7 @@ class ModelNode:
         self._controller = ControllerLink(link, runner, self._server, stop_signal)
         runner.store_episode = self._controller.store_episode
         self._priority: RealtimePriority | None = None
+        self._polling, self._may_poll = Polling(runner.pacer), False
         self._next_check = 0.0
 
     def run(
@@ -97,9 +101,8 @@ class ModelNode:
             if prelude is not None:
                 self._replay(prelude)
                 on_listening(address)
-            if owns_process and self._runner.pacer.real_time:
-                self._priority = RealtimePriority()
-                self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
+            if owns_process:
+                self._tune_process()
             stop = self._loop()
             if stop.status == "complete":
                 self._show_the_end()
@@ -117,9 +120,24 @@ class ModelNode:
         self._server.close(finished.reason, finished.status == "failed")
         return controller.wait_for_receipt(finished)
 
+    def _tune_process(self) -> None:
+        # A full collection of what the imports made takes tens of milliseconds.
+        gc.collect()
+        gc.freeze()
+        if self._runner.pacer.real_time:
+            self._priority = RealtimePriority()
+        self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
+        self._may_poll = len(usable_cores()) > 1
+        self._allow_polling()
+
+    def _allow_polling(self) -> None:
+        """With priority, polling would starve all other work on the Model's core."""
+        has_priority = self._priority is not None and self._priority.has_priority
+        self._polling.is_allowed = self._may_poll and not has_priority
+
     def _loop(self) -> Stop:
         runner, server, controller = self._runner, self._server, self._controller
-        simulation, pacer = self._simulation, runner.pacer
+        simulation, pacer, polling = self._simulation, runner.pacer, self._polling
         controller.obey()
         runner.admit()
         while not simulation.over:
@@ -129,20 +147,22 @@ class ModelNode:
                 if pacer.real_time:
                     server.receive_waiting()
                 runner.tick()
+                polling.ticked()
                 if pacer.paused:
                     controller.note_step()
             elif pacer.paused and controller.expects_step:
                 controller.listen(_STEP_WAIT_SECONDS)
                 server.receive_waiting()
             elif pacer.real_time:
-                runner.wait(server.receive, controller.next_report)
+                now = pacer.now()
+                runner.wait(server.receive, now if now < polling.until else controller.next_report)
                 if runner.tick_is_due() and not controller.backed_up:
                     runner.notice_stall()
                     continue  # The report is meant to follow the tick.
             elif pacer.is_paced and (early := pacer.not_before - pacer.now()) > 0:
                 server.receive(min(early, _WAIT_SECONDS))
             else:
-                server.receive(_WAIT_SECONDS)
+                server.receive(0 if pacer.now() < polling.until else _WAIT_SECONDS)
             if pacer.now() >= controller.next_report:
                 runner.notice_stall()
                 controller.exchange()
@@ -168,6 +188,8 @@ class ModelNode:
         self._server.check_connections()
         if self._priority:
             self._priority.review()
+        self._polling.review()
+        self._allow_polling()
         if all(session.barred for session in self._runner.learners):
             return Stop("failed", "every learner was silent for longer than its timeout")
         return None

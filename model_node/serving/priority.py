@@ -1,11 +1,10 @@
 """Ask the system to wake a real-time world on time. Only for a process that is the Model's own.
 
 On Linux the Model takes the lowest SCHED_FIFO priority if it may: as root, or with `ulimit -r`
-above 0. A busy learner then cannot make it late. It never spins, and gives the priority up once it
-needs over 80% of a core, or half a second without a pause. A run under `nice` does not ask.
+above 0. A busy learner then cannot make it late. It gives the priority up once it needs over 80% of
+a core, or half a second without a pause. A run under `nice` does not ask.
 """
 
-import gc
 import os
 import signal
 import sys
@@ -30,9 +29,6 @@ class RealtimePriority:
         wall: Callable[[], float] = time.perf_counter,
         cpu: Callable[[], float] = time.thread_time,
     ) -> None:
-        # A full collection of what the imports made takes tens of milliseconds.
-        gc.collect()
-        gc.freeze()
         self.has_priority = False
         self._clocks = wall, cpu
         self._reviewed = wall(), cpu()

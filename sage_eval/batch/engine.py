@@ -9,9 +9,9 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sage_core.cores import usable_cores
 from sage_core.errors import InputError, RunError
 from sage_core.posix import require_posix
-from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.dask_pool import DaskPool
 from sage_eval.batch.job import Job
 from sage_eval.batch.outcome import Outcome

@@ -12,10 +12,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from sage_core.cores import usable_cores
 from sage_core.errors import InputError, in_words, suggestion
 from sage_core.setup import Setup
 from sage_core.trouble import Trouble
-from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.engine import Batch
 from sage_eval.batch.job import fingerprint
 from sage_eval.batch.store import STORE_FILE, Store

@@ -52,9 +52,9 @@ def test_a_world_that_is_stuck_within_a_tick_loses_its_priority():
     compiled = """
 import os, time
 from model_node.serving.priority import RealtimePriority
-promptness = RealtimePriority()
+priority = RealtimePriority()
 before = os.sched_getparam(0).sched_priority
-while promptness.has_priority and time.thread_time() < 5:
+while priority.has_priority and time.thread_time() < 5:
     pass
 print(before, os.sched_getparam(0).sched_priority)
 """

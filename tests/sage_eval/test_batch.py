@@ -10,10 +10,10 @@ from study_support import AGENTS, noted
 from support import eventually, is_running
 
 from model_node.loading.experiments import Sources, resolve
+from sage_core.cores import usable_cores
 from sage_core.errors import InputError
 from sage_core.schema.experiment import Experiment
 from sage_eval.batch import Batch, Job, Limits
-from sage_eval.batch.cores import usable_cores
 from sage_eval.batch.store import STORE_FILE, Store
 
 PYTHON_TASK = """
