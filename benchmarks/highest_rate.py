@@ -4,8 +4,8 @@ A deadline is missed, on both sides, unless its tick comes within one period of 
 we run every tick that is owed, late. rtgym warns once and drops the deadlines that have passed, so
 those count as missed. Its figure is that of the better of its two implementations.
 
-Our Model takes real-time priority where it may, and rtgym asks for none. The second row gives it to
-both, and the third to neither.
+Our Model takes real-time priority where it may, and rtgym asks for none. In the first row neither
+has it, as for an ordinary user. Where it is allowed, a second row gives it to both.
 """
 
 import os
@@ -26,6 +26,9 @@ import sage_sim
 
 SECONDS = 2
 RATES = [round(1000 * 2 ** (step / 2)) for step in range(12)]
+# Root keeps its other rights, such as that to read the installation.
+WITHOUT_PRIORITY = ["prlimit", "--rtprio=0"]
+WITHOUT_PRIORITY += ["setpriv", "--bounding-set=-sys_nice"] if os.geteuid() == 0 else []
 RTGYM_IDS = ("real-time-gym-v1", "real-time-gym-ts-v1")
 
 
@@ -98,10 +101,11 @@ def rtgym_highest(policy: int) -> float:
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Time-step timed out")
-    ours, modest = (partial(highest, partial(our_late_share, p)) for p in ([], ["nice", "-n", "1"]))
+    ours, ours_favoured = (
+        partial(highest, partial(our_late_share, prefix)) for prefix in (WITHOUT_PRIORITY, [])
+    )
     theirs, favoured = (partial(rtgym_highest, each) for each in (os.SCHED_OTHER, os.SCHED_FIFO))
     title = "highest rate held, against rtgym"
-    compare(title, ours, theirs, "Hz", at_least=2, rounds=3)
+    compare(f"{title}, with no privileges", ours, theirs, "Hz", at_least=2, rounds=3)
     with suppress(PermissionError):
-        compare(f"{title}, both with priority", ours, favoured, "Hz", rounds=3)
-        compare(f"{title}, neither with priority", modest, theirs, "Hz", rounds=3)
+        compare(f"{title}, both with priority", ours_favoured, favoured, "Hz", rounds=3)

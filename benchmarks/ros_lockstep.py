@@ -2,21 +2,26 @@
 
 Ours is a whole run of the cart-pole, with its Controller, View and recording, stepped through
 `agent_sdk.connect`. The echo is measured under each way that rclpy offers to wait for a message.
+Against the bare wait set, which we use too, it gives the CPU time of all processes, and the rates
+on one core.
 """
 
 import importlib.util
 import os
+import secrets
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import rclpy
 from comparison import Measure, compare, rate
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
+from runs import cpu_seconds_of, on_one_core
 from sensor_msgs.msg import JointState
 
 import agent_sdk
@@ -99,10 +104,11 @@ def cartpole() -> Iterator[Measure]:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "lockstep.yaml")
         file.write_text(EXPERIMENT)
-        flags = ("--listen", f"ros2://{NAME}", "--out", f"{folder}/out")
+        address = f"ros2://{NAME}_{secrets.token_hex(2)}"
+        flags = ("--listen", address, "--out", f"{folder}/out")
         with (
             running("-m", "sage_sim", "run", file, *flags),
-            closing(agent_sdk.connect(f"ros2://{NAME}")) as env,
+            closing(agent_sdk.connect(address)) as env,
         ):
 
             def steps() -> None:
@@ -115,15 +121,25 @@ def cartpole() -> Iterator[Measure]:
             yield lambda: rate(steps, STEPS)
 
 
+def cpu_microseconds(measure: Measure) -> float:
+    return 1e6 * cpu_seconds_of(measure) / STEPS
+
+
 def main() -> None:
-    peers = {"rclpy.spin": 0.7, "EventsExecutor": None, "wait set": None}
-    if importlib.util.find_spec("rclpy.experimental") is None:
-        del peers["EventsExecutor"]
+    title, unit = "Lockstep over ROS 2, against an echo on", "round trips/s"
+    executors = ["rclpy.spin"]
+    if importlib.util.find_spec("rclpy.experimental"):
+        executors.append("EventsExecutor")
     with cartpole() as ours:
-        for number, (waiting, target) in enumerate(peers.items()):
+        for number, waiting in enumerate(executors):
             with echo(waiting, f"{NAME}_echo_{number}") as peer:
-                title = f"Lockstep over ROS 2, against an echo on {waiting}"
-                compare(title, ours, peer, "round trips/s", at_least=target)
+                compare(f"{title} {waiting}", ours, peer, unit)
+        with echo("wait set", f"{NAME}_echo") as peer:
+            compare(f"{title} the wait set", ours, peer, unit, at_least=0.75, rounds=15)
+            own, other = (partial(cpu_microseconds, each) for each in (ours, peer))
+            compare(f"{title} the wait set, CPU time", own, other, "µs per round trip")
+    with on_one_core(), cartpole() as ours, echo("wait set", f"{NAME}_one_core") as peer:
+        compare(f"{title} the wait set, on one core", ours, peer, unit)
 
 
 if __name__ == "__main__":

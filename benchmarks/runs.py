@@ -1,11 +1,12 @@
 """Start `sage-sim run` as a user would, for the benchmarks that need whole runs."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,13 +34,42 @@ def started(
 
 
 def summary_of(
-    experiment: str, transport: str = "zmq", prefix: Sequence[str] = ()
+    experiment: str, transport: str = "zmq", prefix: Sequence[str] = (), flags: Sequence[str] = ()
 ) -> dict[str, Any]:
-    with started(experiment, "--transport", transport, prefix=prefix) as (process, _):
+    with started(experiment, "--transport", transport, *flags, prefix=prefix) as (process, _):
         summary: dict[str, Any] = json.loads(process.communicate()[0])
     if summary.get("status") != "complete":
         raise RuntimeError(summary.get("reason") or summary.get("error"))
     return summary
+
+
+def cpu_seconds_of(work: Callable[[], object]) -> float:
+    """The CPU time that this process and all of its descendants use during `work`."""
+
+    def so_far() -> float:
+        own = psutil.Process()
+        return sum(sum(each.cpu_times()[:4]) for each in (own, *own.children(recursive=True)))
+
+    before = so_far()
+    work()
+    return so_far() - before
+
+
+@contextmanager
+def on_one_core() -> Iterator[None]:
+    """For this process's threads, and what it starts. No core is then woken, or waited for."""
+
+    def allow(cores: set[int]) -> None:
+        for thread in psutil.Process().threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
+
+    usual = os.sched_getaffinity(0)
+    allow({min(usual)})
+    try:
+        yield
+    finally:
+        allow(usual)
 
 
 def own_megabytes(process: psutil.Process) -> float:
