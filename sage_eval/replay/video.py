@@ -39,7 +39,7 @@ from sage_eval.replay.video_panel import Moment, Panel
 from sage_eval.replay.video_pictures import EnginePictures
 
 _USUAL_FPS = 30
-_COMPARISON_FPS, _PANEL_SIZE, _NARROWEST_PANEL = 15, (320, 300), 80
+_COMPARISON_FPS, _PANEL_SIZE = 15, (320, 300)
 _GAP = 4  # Pixels between two panels.
 _MOST_HOURS = 24
 _ROUNDING = 1e-9
@@ -93,29 +93,22 @@ def write_comparison(
     panels: Sequence[tuple[str, Path]],
     path: Path,
     part: Part,
-    *,
-    size: tuple[int, int] | None = None,
-    fps: float | None = None,
     pictures: EnginePictures | None = None,
 ) -> Video:
     """As `write_video`, for recordings side by side under their headings, all at the same time.
 
-    One that has ended holds its last picture, and says so. `size` is that of the whole video.
+    One that has ended holds its last picture, and says so.
     Clips that are given the same `pictures` draw once what they have in common. So that they
     have more of it, the part's start is moved back to a whole number of frames.
     """
     if not panels:
         raise InputError("a comparison needs at least one recording")
-    size = size or (len(panels) * _PANEL_SIZE[0], _PANEL_SIZE[1])
-    if size[0] < len(panels) * _NARROWEST_PANEL:
-        raise InputError(f"a width of {size[0]} is too small for {len(panels)} recordings")
+    size = len(panels) * _PANEL_SIZE[0], _PANEL_SIZE[1]
     replays = [(heading, Replay(recording)) for heading, recording in panels]
-    if fps is None:
-        fps = _even_rate(1 / replays[0][1].setup.task.spec.dt, _COMPARISON_FPS)
+    fps = _even_rate(1 / replays[0][1].setup.task.spec.dt, _COMPARISON_FPS)
+    part = replace(part, start=math.floor(part.start * fps + _ROUNDING) / fps)
     with ExitStack() as stack:
         pictures = pictures or stack.enter_context(closing(EnginePictures()))
-        if 1 <= fps < math.inf:  # Any other is refused with the file.
-            part = replace(part, start=math.floor(part.start * fps + _ROUNDING) / fps)
         return _write(replays, path, part, size, fps, 1.0, pictures, lambda share: None)
 
 

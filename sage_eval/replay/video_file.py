@@ -154,7 +154,8 @@ class _FfmpegFile(VideoFile):
             self._stream = self._open(self._draft, "nut", "ffv1", "bgr0")
             self._colours = self._av.filter.Graph()
             count = self._colours.add("palettegen", f"max_colors={_GIF_COLOURS}")
-            self._colours.link_nodes(self._source(self._colours), count, self._sink(self._colours))
+            sink = self._colours.add("buffersink")
+            self._colours.link_nodes(self._source(self._colours), count, sink)
         else:
             self._stream = self._open(self._draft, "mp4", "libx264", "yuv420p", crf="20")
             # Players guess the colours of a file that does not name them.
@@ -187,7 +188,7 @@ class _FfmpegFile(VideoFile):
         # Dithering would make the file several times as large.
         use = graph.add("paletteuse", "dither=none")
         palette.link_to(use, 0, 1)
-        graph.link_nodes(pictures, use, self._sink(graph)).configure()
+        graph.link_nodes(pictures, use, graph.add("buffersink")).configure()
         colours = self._colours.pull()
         colours.pts = 0
         palette.push(colours)
@@ -213,9 +214,6 @@ class _FfmpegFile(VideoFile):
     def _source(self, graph: Any, size: tuple[int, int] | None = None) -> Any:
         width, height = size or self.size
         return graph.add_buffer(width=width, height=height, format="bgra", time_base=1 / self._rate)
-
-    def _sink(self, graph: Any) -> Any:
-        return graph.add("buffersink")
 
 
 def _finish(stream: Any) -> None:

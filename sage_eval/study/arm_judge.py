@@ -20,7 +20,6 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from sage_core.journal import EpisodeEnd
 from sage_core.trouble import Trouble
 from sage_eval.batch.outcome import Outcome
 from sage_eval.statistics import FEWEST_FOR_A_VERDICT
@@ -88,7 +87,7 @@ class ArmJudge:
 
     def _take(self, outcome: Outcome) -> None:
         rows = (end for end in outcome.episodes if end.agent in self._arm.seats)
-        episodes = [list(group) for _, group in itertools.groupby(rows, _episode_number)]
+        episodes = [list(group) for _, group in itertools.groupby(rows, lambda end: end.episode)]
         for evidence in self._evidence:
             evidence.add(episodes)
         self._trouble += outcome.trouble
@@ -104,10 +103,6 @@ class ArmJudge:
         found = {evidence.status(is_last=False) for evidence in self._evidence}
         is_met = found == {"met"} and self._taken >= _FEWEST_SEEDS_TO_STOP_AS_MET
         return is_met or "not met" in found
-
-
-def _episode_number(end: EpisodeEnd) -> int:
-    return end.episode
 
 
 def _obstacle(outcome: Outcome) -> str:

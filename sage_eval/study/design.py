@@ -1,7 +1,6 @@
 """Expand a study file into its arms, each checked and ready to run."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -105,7 +104,8 @@ def _design(data: dict[str, Any], path: Path, sources: Sources) -> Design:
     first = data | shared[0].data | ({"agents": [a[0].data for a in agents]} if agents else {})
     if isinstance(written, dict):
         first["conditions"] = {name: each[0].data for name, each in conditions.items()}
-    with _located([shared[0], *(each[0] for each in [*agents, *conditions.values()])]):
+    firsts = [each[0] for each in [shared, *agents, *conditions.values()]]
+    with Variant(first, tuple(pair for each in firsts for pair in each.chosen)).locate():
         study = Study.parse(first)
     for index, pattern in enumerate(study.files):
         with under("files", index):
@@ -245,12 +245,6 @@ def _refuse_misplaced_sweeps(data: dict[str, Any]) -> None:
 def _parsed(kind: Any, variant: Variant, *path: str | int) -> Choice[Any]:
     with variant.locate(*path):
         return Choice(kind.parse(variant.data), variant, path)
-
-
-@contextmanager
-def _located(chosen: list[Variant]) -> Iterator[None]:
-    with Variant(None, tuple(pair for variant in chosen for pair in variant.chosen)).locate():
-        yield
 
 
 def _plain(seeds: int | Sequence[int]) -> int | list[int]:

@@ -285,8 +285,6 @@ def test_what_cannot_be_compared_is_refused(slider, tmp_path):
         write_comparison([("a", slider), ("b", other)], path, Part())
     with pytest.raises(InputError, match="at least one"):
         write_comparison([], path, Part())
-    with pytest.raises(InputError, match="too small for 3"):
-        write_comparison([("a", slider)] * 3, path, Part(), size=(200, 200))
 
 
 def test_clips_draw_once_what_they_have_in_common(tmp_path):
