@@ -46,13 +46,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sage_core.journal import Event
+from sage_core.measure_totals import NORMAL_QUANTILE
 from sage_eval.statistics import mean_estimate, t_quantile, unpaired_difference
 
 WINDOW = 10
 RECOVERED = 0.9
 # Noise puts a level this far from RECOVERED on the wrong side of it in _ERRORS of all runs.
 _RESOLUTION, _ERRORS = 1 - RECOVERED, 0.025
-_STANDARD_ERRORS = 1.96
 # Runs of good and bad episodes are taken to raise the variance of a mean at most this many times.
 _MOST_INFLATION = 5
 _FEWEST_BLOCKS = 20
@@ -225,7 +225,7 @@ def _errors(levels: np.ndarray, plateau: np.ndarray) -> tuple[float, float]:
     """The variance of the levels, and the share by which the plateau's mean may be wrong."""
     own = float(plateau.var(ddof=1) / plateau.mean() ** 2)
     variance = max(_noise(levels), own)
-    return variance, _STANDARD_ERRORS * math.sqrt(
+    return variance, NORMAL_QUANTILE * math.sqrt(
         min(variance, _MOST_INFLATION * own) / plateau.size
     )
 
@@ -300,7 +300,7 @@ def _recovery_to_plateau(phase: np.ndarray, plateau: np.ndarray) -> float:
     rest, ending = phase[episode:], _last_tenth(phase, WINDOW)
     if rest.size < min(WINDOW, phase.size):
         return math.inf if _fell_short(phase, plateau) else math.nan
-    ending_error = math.hypot(_STANDARD_ERRORS * math.sqrt(variance / ending.size), scale_error)
+    ending_error = math.hypot(NORMAL_QUANTILE * math.sqrt(variance / ending.size), scale_error)
     if ending.mean() + ending_error < RECOVERED - 1e-9:
         return math.inf
     if excess < _by_luck(variance) or rest.mean() <= (RECOVERED - _RESOLUTION) * (1 + scale_error):

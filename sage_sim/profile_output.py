@@ -12,7 +12,6 @@ from sage_eval.batch.progress import printable_lines
 from sage_eval.profile import live, page, sentences
 from sage_eval.profile.failures import failures
 from sage_eval.profile.findings import Findings, trouble_beside
-from sage_eval.profile.json_summary import failure_command
 from sage_eval.profile.record import Profile
 from sage_eval.profile.result import ProfileResult
 from sage_eval.profile.running import Profiler, ProfileTally
@@ -78,7 +77,7 @@ def _of_an_agent(found: Findings, profile: Profile) -> list[str]:
         lines.append(f"  {each.title}: {score_in_words(found.margin, each.samples, profile.terms)}")
     lines += _troubled_changes(found)
     if found.record.learns:
-        commands = [failure_command(found, each) for each in sentences.weakest_first(found)]
+        commands = [live.failure_command(found, each) for each in sentences.weakest_first(found)]
     else:
         commands = [live.command_of(found, each.key) for each in failures(found)]
     return lines + (["", f"Watch it fail: {commands[0]}"] if commands and commands[0] else [])

@@ -3,9 +3,12 @@
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from sage_core.errors import InputError
 from sage_core.schema.experiment import Agent
@@ -14,7 +17,7 @@ from sage_eval.batch import Batch
 from sage_eval.profile import live, page
 from sage_eval.profile.baseline import compare, counterpart
 from sage_eval.profile.clean_world import load_world, own_policy
-from sage_eval.profile.clips import ClipMaker
+from sage_eval.profile.clips import ClipMaker, remove_clips
 from sage_eval.profile.conditions import Choices, Conditions
 from sage_eval.profile.findings import Findings
 from sage_eval.profile.probes import TrialCounts
@@ -81,15 +84,18 @@ def make_profile(
         profile.terms.check_same(other.terms, folder)
     before = {}
     if options.baseline:
-        before = {n: Findings(counterpart(others[-1][1], n, options.baseline)) for n in names}
+        baseline = others[-1][1]
+        if profiler is None and _scales_differ(profile, baseline):
+            raise InputError(f"{options.baseline}: {_OTHER_SCALES.format('the baseline')}")
+        before = {name: Findings(counterpart(baseline, name, options.baseline)) for name in names}
 
-    tally = None
     if conditions and profiler:
         # Doses can be compared only on one scale.
         conditions.scales = next((each.scales for _, each in reversed(others) if each.scales), None)
-        tally = _search(conditions, profiler, options, out, say, began)
+        found, tally = _search(conditions, profiler, options, out, say, began)
+    else:
+        found, tally = [Findings(record) for record in profile.agents], None
 
-    found = [Findings(record) for record in profile.agents]
     if any(each.trouble.refused_actions and each.record.learns for each in found):
         say(f"{CLIPPING_HINT} It goes in the suite, or in an experiment as --task.")
     compared = {each.name: compare(each, before[each.name]) for each in found if before}
@@ -100,11 +106,17 @@ def make_profile(
         for record in other.agents:
             if record.name in (each.name for each in found):
                 record.name = f"{record.name} in {folder}"
-            if profile.scales and other.scales and other.scales != profile.scales:
+            if _scales_differ(profile, other):
                 record.notices.append(_OTHER_SCALES.format(record.name))
             found.append(Findings(record))
     report = page.write_report(profile, found, out, remarks)
     return ProfileResult(profile, found, report, failed, compared, tally)
+
+
+def _scales_differ(one: Profile, other: Profile) -> bool:
+    if one.scales is None or other.scales is None:
+        return False
+    return replace(one.scales, agent="") != replace(other.scales, agent="")
 
 
 def _usual_folder(profile: Profile, options: ProfileOptions, only_compares: bool) -> Path:
@@ -172,7 +184,7 @@ def _search(
     out: Path,
     say: Callable[[str], None],
     began: float,
-) -> ProfileTally:
+) -> tuple[list[Findings], ProfileTally]:
     budget, profile, learning = options.budget, profiler.profile, conditions.suite.learning
     clips = 0 if learning else USUAL_CLIPS if options.clips is None else options.clips
     to_report = began + (math.inf if budget is None else budget - min(_TO_REPORT, budget / 10))
@@ -182,28 +194,29 @@ def _search(
         tally = profiler.run(batch, to_film, ProgressPrinter(profiler, batch, say))
         for notice in batch.notices():
             say(notice)
-    live.write_experiments(conditions, profile.agents, out)
+    found = [Findings(record) for record in profile.agents]
+    live.write_experiments(conditions, found, out)
     if not learning:
-        maker, stems = ClipMaker(conditions, profiler.job, out), set[str]()
+        _write_trainings(conditions, found, out)
         if tally.ran:
-            maker.forget()
-        for record in profile.agents:
-            maker.add_views(record)
-            own = "" if len(profile.agents) == 1 else f"{live.new_slug(record.name, stems)}-"
-            path = out / f"{own}{TRAINING_FILE}"
-            path.unlink(missing_ok=True)
-            record.training = (
-                str(path) if write_training(conditions, Findings(record), path) else ""
-            )
-        try:
-            for record in profile.agents if tally.ending != "interrupted" else ():
-                if clips and record.views:
-                    say(f"Filming the failures of {record.name}. Ctrl-C skips that.")
-                    maker.film(record, clips, to_report)
-        except KeyboardInterrupt:
-            pass
+            remove_clips(out)
+        makers = {each.name: ClipMaker(conditions, each, profiler.job, out) for each in found}
+        with suppress(KeyboardInterrupt):
+            for each in found:
+                if clips and each.record.views and tally.ending != "interrupted":
+                    say(f"Filming the failures of {each.name}. Ctrl-C skips that.")
+                    makers[each.name].film(clips, to_report)
     profile.write(out)
-    return tally
+    return found, tally
+
+
+def _write_trainings(conditions: Conditions, agents: list[Findings], out: Path) -> None:
+    stems: set[str] = set()
+    for found in agents:
+        own = "" if len(agents) == 1 else f"{live.new_slug(found.name, stems)}-"
+        path = out / f"{own}{TRAINING_FILE}"
+        path.unlink(missing_ok=True)
+        found.record.training = str(path) if write_training(conditions, found, path) else ""
 
 
 def _fails_the_clean_task(found: Findings) -> bool:

@@ -73,7 +73,7 @@ def _draw_plot(axes: Axes, plot: Plot, curves: StudyReturns) -> None:
         if encoding not in colours:
             colours[encoding] = next(spare_colours)
         colour, style = colours[encoding], ":" if bins == 3 else "-"
-        centre, low, high = mean_band([running_mean(run, 10) for run in curves.returns[arm]])
+        centre, low, high = mean_band([running_mean(run) for run in curves.returns[arm]])
         episodes = len(centre)
         axes.plot(centre, style, color=colour, label=label, linewidth=1.2)
         if curves.seeds >= FEWEST_SEEDS:

@@ -3,7 +3,7 @@
 import io
 import textwrap
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,6 +19,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#0
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "os^D"
 _DPI = 150
+_CHARACTERS_AN_INCH, _LINE_INCHES = 16, 0.16
 
 
 @contextmanager
@@ -55,6 +56,19 @@ def draw_estimate(axes: Axes, estimate: Estimate, y: float, colour: str) -> None
     """A dot on the level bar of its interval."""
     axes.plot([estimate.low, estimate.high], [y, y], color=colour, linewidth=2.5, alpha=0.5)
     axes.plot(estimate.value, y, "o", color=colour, markersize=5)
+
+
+def add_footnote(figure: Figure, notes: Sequence[str]) -> None:
+    """Beneath the figure, which grows to hold them."""
+    width = int(_CHARACTERS_AN_INCH * figure.get_figwidth())
+    if lines := [line for note in notes for line in textwrap.wrap(note, width)]:
+        figure.set_figheight(figure.get_figheight() + _LINE_INCHES * len(lines))
+        figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=8, color="#a34700")
+
+
+def legend_above(figure: Figure, labels: list[str], columns: int, markers: bool = False) -> None:
+    place = {"loc": "outside upper left", "ncols": columns, "frameon": False}
+    legend(figure, labels, place, markers)
 
 
 def legend(

@@ -1,6 +1,7 @@
 """A page that needs no other file: a plain run of sections, or a template of its own."""
 
 import base64
+import html
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -89,6 +90,13 @@ def render(template: str, **values: Any) -> str:
     environment.filters["shown"] = _shown
     environment.tests["text"] = lambda cell: isinstance(cell, str)
     return environment.get_template(template).render(values)
+
+
+def framed(page: str) -> str:
+    """For a notebook: in a frame, so that the page's styles leave the notebook's alone."""
+    size = "width: 100%; height: 900px; border: 0"
+    frame = f'<iframe srcdoc="{html.escape(page)}" title="Report" sandbox style="{size}"></iframe>'
+    return f"<div>{frame}</div>"
 
 
 def _shown(cell: Cell) -> tuple[str, str]:

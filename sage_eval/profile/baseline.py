@@ -19,8 +19,8 @@ import numpy as np
 
 from sage_core.errors import InputError, in_words
 from sage_eval.profile.breaking_point import stretch_means
-from sage_eval.profile.findings import DimensionResult, Failure, Findings, trouble_beside
-from sage_eval.profile.record import AgentRecord, Profile, Sample
+from sage_eval.profile.findings import Crash, DimensionResult, Failure, Findings, with_its_trouble
+from sage_eval.profile.record import AgentRecord, Profile
 from sage_eval.profile.sentences import crash_in_words
 from sage_eval.statistics import FEWEST_FOR_A_VERDICT, rounded, t_quantile, welch
 
@@ -72,10 +72,11 @@ def compare(now: Findings, before: Findings) -> Comparison:
     for name, dimension in now.limits.items():
         if name in before.limits:
             _compare_limits(dimension, before.limits[name], found)
+        else:
+            found.undecided.append(name)
     for name, novelty in now.novelties.items():
-        if name not in before.novelties:
-            continue
-        new, old = novelty.final_levels, before.novelties[name].final_levels
+        new = novelty.final_levels
+        old = before.novelties[name].final_levels if name in before.novelties else []
         if _too_few(new, old):
             found.undecided.append(name)
         elif _is_lower(new, old, level, _LEAST_LOSS):
@@ -85,9 +86,7 @@ def compare(now: Findings, before: Findings) -> Comparison:
         _compare_combination(now, before, failure, level, found)
     crashed_before = {(crash.section, crash.name) for crash in before.crashes}
     for crash in now.crashes:
-        if (crash.section, crash.name) not in crashed_before and _was_tried(
-            before, crash.section, crash.name, crash.first.rung
-        ):
+        if (crash.section, crash.name) not in crashed_before and _was_tried(before, crash):
             found.worse.append(f"{crash_in_words(now, crash)} It did not before.")
     return found
 
@@ -108,10 +107,8 @@ def _compare_clean(
     elif not new.clean.n:
         found.worse.append(f"It cannot play the clean {task}, where it scored {was}.")
     elif _is_lower(shares[0], shares[1], _FALSE_ALARMS if gave_up else level, _LEAST_LOSS):
-        trouble = trouble_beside(now.record.references[key].clean)
-        beside = f" ({trouble})" if trouble else ""
-        scores = f"{rounded(new.clean.value)}{beside}, where it scored {was}"
-        found.worse.append(f"On the clean {task} it scores {scores}.")
+        scores = with_its_trouble(rounded(new.clean.value), now.record.references[key].clean)
+        found.worse.append(f"On the clean {task} it scores {scores}, where it scored {was}.")
 
 
 def _compare_combination(
@@ -176,17 +173,10 @@ def _too_few(new: list[float], old: list[float]) -> bool:
     return min(len(new), len(old)) < FEWEST_FOR_A_VERDICT or len(new + old) < _FEWEST_IN_ALL
 
 
-def _was_tried(before: Findings, section: str, name: str, rung: int) -> bool:
-    """Whether the baseline met this condition, or a harsher one."""
-    record = before.record
-    trials: dict[str, dict[str, list[Sample]]] = {
-        "clean": {key: each.clean for key, each in record.references.items()},
-        "dimension": {key: each.samples for key, each in record.dimensions.items()},
-        "novelty": record.novelties,
-        "sensor": record.sensors,
-        "combination": {},
-    }
-    return any(sample.rung >= rung for sample in trials[section].get(name, []))
+def _was_tried(before: Findings, crash: Crash) -> bool:
+    """Whether the baseline met this condition, or a harsher one. Combinations have no order."""
+    samples = before.record.parts.get((crash.section, crash.name), [])
+    return crash.section != "combination" and any(s.rung >= crash.first.rung for s in samples)
 
 
 def _is_lower(new: list[float], old: list[float], level: float, least: float) -> bool:

@@ -25,7 +25,7 @@ from sage_eval.files import writing
 from sage_eval.profile.conditions import Conditions
 from sage_eval.profile.failures import clean_sample, failing_sample, failures
 from sage_eval.profile.findings import Failure, Findings
-from sage_eval.profile.record import AgentRecord, Sample, View
+from sage_eval.profile.record import Sample, View
 from sage_eval.profile.scoring import scored
 from sage_eval.replay.video import Part, write_comparison
 from sage_eval.replay.video_pictures import EnginePictures
@@ -36,26 +36,27 @@ _BEFORE, _AFTER, _WITH_NO_ENDING = 2.0, 0.6, 4.0
 _FEWEST_TICKS_A_SECOND = 10
 
 
+def remove_clips(folder: Path) -> None:
+    """For when a trial has run again, so that the policy may not be the one in the clips."""
+    shutil.rmtree(folder / CLIP_FOLDER, ignore_errors=True)
+
+
 class ClipMaker:
-    """Fills the `views` of a profile's records. A clip is kept while its episode is the same."""
+    """Fills the `views` of an agent's record. A clip is kept while its episode is the same."""
 
-    def __init__(self, conditions: Conditions, job: Callable[[Setup], Job], folder: Path) -> None:
-        self._conditions, self._job, self._folder = conditions, job, folder / CLIP_FOLDER
+    def __init__(
+        self, conditions: Conditions, found: Findings, job: Callable[[Setup], Job], folder: Path
+    ) -> None:
+        self._conditions, self._found, self._job = conditions, found, job
+        self._folder = folder / CLIP_FOLDER
         self._second = max(1.0, _FEWEST_TICKS_A_SECOND * conditions.dt)
+        self._parts = {failure.key: self._part(failure) for failure in failures(found)}
+        found.record.views = {key: View(part.start) for key, part in self._parts.items()}
 
-    def add_views(self, record: AgentRecord) -> None:
-        found = Findings(record)
-        record.views.clear()
-        for failure in failures(found):
-            record.views[failure.key] = View(self._part(found, failure).start)
-
-    def forget(self) -> None:
-        """A trial has run again, so the policy may not be the one in the clips."""
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def film(self, record: AgentRecord, count: int, deadline: float = math.inf) -> None:
+    def film(self, count: int, deadline: float = math.inf) -> None:
         """Each episode is played again in a new process, and is shown only if it is the same."""
-        found, agent = Findings(record), Agent.parse(record.spec)
+        found, record = self._found, self._found.record
+        agent = Agent.parse(record.spec)
         if (clean := clean_sample(found)) is None:
             return
         waiting = []
@@ -82,7 +83,7 @@ class ClipMaker:
                 spec = replace(job.spec, recording=str(run), group="")
                 return run, threads.submit(workers.run, spec)
 
-            calm = recorded(self._job(self._conditions.clean(agent)).with_seed(clean.seed))
+            clean_run = recorded(self._job(self._conditions.clean(agent)).with_seed(clean.seed))
             runs = [recorded(job) for _, _, job, _ in waiting]
             for (failure, sample, _, path), run in zip(waiting, runs, strict=True):
                 view = record.views[failure.key]
@@ -90,26 +91,26 @@ class ClipMaker:
                     view.problem = "the budget was spent"
                     continue
                 try:
-                    self._check_same(calm[1].result(), found, clean)
-                    self._check_same(run[1].result(), found, sample)
-                    panels = [("clean", calm[0]), (failure.title, run[0])]
-                    write_comparison(panels, path, self._part(found, failure), pictures=pictures)
+                    self._check_same(clean_run[1].result(), clean)
+                    self._check_same(run[1].result(), sample)
+                    panels = [("clean", clean_run[0]), (failure.title, run[0])]
+                    write_comparison(panels, path, self._parts[failure.key], pictures=pictures)
                     view.clip = str(path)
                 except (InputError, RunError) as error:
                     view.problem = str(error).rstrip(".")
 
-    def _check_same(self, outcome: Outcome, found: Findings, sample: Sample) -> None:
+    def _check_same(self, outcome: Outcome, sample: Sample) -> None:
         again = scored(outcome, sample.seed, measure=self._conditions.measure)
         if again.error is not None:
             raise RunError(f"played again to be recorded, the episode failed: {again.error}")
-        if found.margin.holds(again) != found.margin.holds(sample):
+        if self._found.margin.holds(again) != self._found.margin.holds(sample):
             scores = f"it scored {again.score:g}, and at first {sample.score:g}"
             raise RunError(f"its seed does not repeat the episode: {scores}")
 
-    def _part(self, found: Findings, failure: Failure) -> Part:
+    def _part(self, failure: Failure) -> Part:
         """Around an early ending. An episode without one is shown from when the stress begins."""
-        dt, sample = self._conditions.dt, failing_sample(found, failure)
-        usual = clean_sample(found) or sample
+        dt, sample = self._conditions.dt, failing_sample(self._found, failure)
+        usual = clean_sample(self._found) or sample
         if 0 < sample.ticks < usual.ticks:
             end = sample.ticks * dt
             start, end = end - _BEFORE * self._second, end + _AFTER * self._second

@@ -102,10 +102,6 @@ class Conditions:
         if refused and not learning:
             raise InputError(f"{refused[0]} does not apply: {self.skipped[refused[0]]}")
 
-    @property
-    def doses(self) -> dict[str, tuple[float, ...]]:
-        return {name: fitted.doses for name, fitted in self.dimensions.items()}
-
     def describe(self) -> str:
         suite = self.suite
         length = f"{'' if suite.learning else 'episodes of at most '}{self.ticks:,} ticks"
@@ -156,7 +152,7 @@ class Conditions:
         return self.setup(agent, keys)
 
     def novel(self, agent: Agent, name: str) -> Setup:
-        """It learns in peace, has as long again with the novelty, and then a while without."""
+        """It learns undisturbed, has as long again with the novelty, and then a while without."""
         entries = filled(self.suite.novelties[name], meanings(self._subject))
         timing = {"at": {"tick": self.ticks}, "until": {"tick": 2 * self.ticks}}
         for index, entry in enumerate(entries):

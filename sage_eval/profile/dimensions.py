@@ -188,7 +188,9 @@ def _whole_sensors(laws: Laws) -> list[str]:
 
 def _with_ranges(entry: Any, scales: Scales) -> Any:
     """With the measured ranges, where it needs some."""
-    for kind in ("noise", "discretize") if isinstance(entry, dict) and scales.ranges else ():
+    if not isinstance(entry, dict) or not scales.ranges:
+        return entry
+    for kind in ("noise", "discretize"):
         body = entry.get(kind)
         if not isinstance(body, dict) or body.get("channel") in ("action", "reward"):
             continue

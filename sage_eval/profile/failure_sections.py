@@ -9,7 +9,6 @@ from sage_eval.pages.table import Cell, Table
 from sage_eval.profile import live
 from sage_eval.profile.failures import failures
 from sage_eval.profile.findings import Failure, Findings
-from sage_eval.profile.json_summary import failure_command
 from sage_eval.profile.record import Terms
 from sage_eval.profile.sentences import weakest_first
 from sage_eval.profile.verdict import evidence
@@ -29,7 +28,7 @@ def _of_a_learner(found: Findings, whose: str) -> Iterator[Section]:
     rows: list[list[Cell]] = [
         [limit.at(limit.bracket.broken), command]
         for limit in weakest_first(found)
-        if limit.bracket and (command := failure_command(found, limit))
+        if limit.bracket and (command := live.failure_command(found, limit))
     ]
     if rows:
         note = "Run a command from where the profile was run."

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.ticker import PercentFormatter
 
-from sage_eval.pages.drawing import draw_estimate, legend, style, wrapped
+from sage_eval.pages.drawing import add_footnote, draw_estimate, legend_above, style, wrapped
 from sage_eval.profile.breaking_point import HALF, falling_fit
 from sage_eval.profile.findings import (
     LEANING,
@@ -44,8 +44,7 @@ def overview(agents: Sequence[Findings]) -> Figure:
         heights.append(lower)
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.5), layout="constrained")
     if len(agents) > 1:
-        place = {"loc": "outside upper left", "ncols": min(6, len(agents)), "frameon": False}
-        legend(figure, [wrapped(each.name, 30, 1) for each in agents], place, markers=True)
+        name_agents(figure, agents, markers=True)
     parts = figure.subfigures(max(1, len(heights)), height_ratios=heights or None, squeeze=False)
     if names:
         title = "How much it takes to halve the margin over random"
@@ -56,15 +55,14 @@ def overview(agents: Sequence[Findings]) -> Figure:
     return figure
 
 
+def name_agents(figure: Figure, agents: Sequence[Findings], markers: bool = False) -> None:
+    names = [wrapped(each.name, 30, 1) for each in agents]
+    legend_above(figure, names, min(6, len(agents)), markers)
+
+
 def add_trouble(figure: Figure, agents: Sequence[Findings]) -> None:
-    notes = [
-        wrapped(f"Trouble of {each.name}: {trouble}.", 170)
-        for each in agents
-        if (trouble := trouble_beside(each.record.samples))
-    ]
-    if notes:
-        figure.set_figheight(figure.get_figheight() + 0.17 * len(notes))
-        figure.supxlabel("\n".join(notes), x=0.01, ha="left", fontsize=8, color="#a34700")
+    troubles = ((each.name, trouble_beside(each.record.samples)) for each in agents)
+    add_footnote(figure, [f"Trouble of {name}: {words}." for name, words in troubles if words])
 
 
 def graded_names(agents: Sequence[Findings]) -> list[str]:
@@ -83,8 +81,7 @@ def dose_responses(agents: Sequence[Findings], names: list[str]) -> Figure:
     figure = Figure(
         figsize=(WIDTH * max(columns, 2) / _COLUMNS, 2.3 * rows + 0.3), layout="constrained"
     )
-    place = {"loc": "outside upper left", "ncols": min(6, len(agents)), "frameon": False}
-    legend(figure, [wrapped(each.name, 30, 1) for each in agents], place)
+    name_agents(figure, agents)
     for position, name in enumerate(names):
         axes = figure.add_subplot(rows, columns, position + 1)
         limits = {n: each.limits[name] for n, each in enumerate(agents) if name in each.limits}

@@ -27,7 +27,7 @@ from sage_core.trouble import Trouble
 from sage_eval.adaptation import RECOVERED
 from sage_eval.profile.breaking_point import Bracket, bracket, dose_at
 from sage_eval.profile.margin import Learning, Margin, margin
-from sage_eval.profile.record import AgentRecord, DoseTrials, Point, Response, Sample
+from sage_eval.profile.record import AgentRecord, DoseTrials, Point, Response, Sample, Section
 from sage_eval.profile.scoring import DIVERGED
 from sage_eval.statistics import Estimate, mean_estimate, paired_difference
 
@@ -36,7 +36,6 @@ LEANING = 0.2
 FEWEST_REPEATS = 4
 # To be called safe takes more trials, since a few may all miss a failure that is not rare.
 REPEATS_TO_PASS = 6
-Section = Literal["clean", "dimension", "novelty", "sensor", "combination"]
 
 
 @dataclass(frozen=True)
@@ -257,15 +256,8 @@ class Findings:
         return DimensionResult(name, curve, own, found)
 
     def _crashes(self) -> list[Crash]:
-        record = self.record
-        parts: list[tuple[Section, str, list[Sample]]]
-        parts = [("clean", key, each.clean) for key, each in record.references.items()]
-        parts += [("dimension", name, each.samples) for name, each in record.dimensions.items()]
-        parts += [("novelty", name, each) for name, each in record.novelties.items()]
-        parts += [("sensor", name, each) for name, each in record.sensors.items()]
-        parts += [("combination", "", record.combinations.samples)] if record.combinations else []
         crashes = []
-        for section, name, samples in parts:
+        for (section, name), samples in self.record.parts.items():
             by_kind = defaultdict(list)
             for sample in sorted(samples, key=lambda each: (each.rung, each.seed)):
                 if sample.error not in (None, DIVERGED):
@@ -318,3 +310,9 @@ def trouble_of_score(samples: list[Sample]) -> Trouble:
 
 def trouble_beside(samples: list[Sample]) -> str:
     return ", ".join(trouble_of_score(samples).phrases())
+
+
+def with_its_trouble(text: str, samples: list[Sample]) -> str:
+    """A score or a verdict, and then in brackets the trouble of the trials behind it, if any."""
+    trouble = trouble_beside(samples)
+    return f"{text} ({trouble})" if trouble else text

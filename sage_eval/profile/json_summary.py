@@ -81,13 +81,6 @@ def _of_a_policy(found: Findings) -> dict[str, Any]:
     }
 
 
-def failure_command(found: Findings, limit: DimensionResult) -> str:
-    """What shows the mildest dose at which it is surely broken."""
-    if limit.bracket is None or limit.broken is None:
-        return ""
-    return live.command(found, "dimension", limit.name, limit.bracket.broken)
-
-
 def _limit(found: Findings, limit: DimensionResult) -> dict[str, Any]:
     return {
         "verdict": limit.verdict,
@@ -96,6 +89,6 @@ def _limit(found: Findings, limit: DimensionResult) -> dict[str, Any]:
         "holds_at": limit.held,
         "broken_at": limit.broken,
         "trials": len(limit.curve.samples),
-        "command": failure_command(found, limit) or None,
+        "command": live.failure_command(found, limit) or None,
         "trouble": trouble_of(limit.curve.samples),
     }

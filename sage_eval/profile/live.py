@@ -15,23 +15,24 @@ from sage_eval.files import write_whole
 from sage_eval.profile.clean_world import moved_task
 from sage_eval.profile.conditions import Conditions
 from sage_eval.profile.failures import clean_sample, failing_sample, failures
-from sage_eval.profile.findings import ChangeResult, Crash, Findings, point_key
-from sage_eval.profile.record import AgentRecord, Point, Sample
+from sage_eval.profile.findings import ChangeResult, Crash, DimensionResult, Findings, point_key
+from sage_eval.profile.record import Point, Sample
 
 LIVE_FOLDER = "live"
 _WATCH = "--clock realtime --speed 4 --dashboard 0"
 # Its key, its title, its experiment, and the trial to show.
-_Point = tuple[str, str, Setup, Sample]
+_ShownPoint = tuple[str, str, Setup, Sample]
 
 
-def write_experiments(conditions: Conditions, records: list[AgentRecord], folder: Path) -> None:
+def write_experiments(conditions: Conditions, agents: list[Findings], folder: Path) -> None:
     """Note in the records where each is. A file is one of the trials, and repeats it to the bit."""
     folders = set[str]()
-    for record in records:
+    for found in agents:
+        record = found.record
         own, stems = folder / LIVE_FOLDER / new_slug(record.name, folders), set[str]()
         record.experiments.clear()
         points = _learner_points if record.learns else _policy_points
-        for key, title, setup, sample in points(conditions, Findings(record)):
+        for key, title, setup, sample in points(conditions, found):
             path = own / f"{new_slug(title, stems)}.yaml"
             setup = setup.changed(seed=sample.seed, description=f"{record.name}: {title}")
             write_whole(path, as_yaml(as_data(setup, path)).encode())
@@ -47,8 +48,15 @@ def _crash_key(crash: Crash) -> str:
     return f"crash/{crash.section}/{crash.name}/{crash.first.seed}"
 
 
-def command(found: Findings, section: str, name: str, rung: int = 0, live: bool = True) -> str:
-    return command_of(found, point_key(section, name, rung), live)
+def failure_command(found: Findings, limit: DimensionResult) -> str:
+    """What shows the mildest dose at which it is surely broken."""
+    if limit.bracket is None or limit.broken is None:
+        return ""
+    return command(found, "dimension", limit.name, limit.bracket.broken)
+
+
+def command(found: Findings, section: str, name: str, rung: int = 0) -> str:
+    return command_of(found, point_key(section, name, rung))
 
 
 def command_of(found: Findings, key: str, live: bool = True) -> str:
@@ -60,7 +68,7 @@ def command_of(found: Findings, key: str, live: bool = True) -> str:
     return f"sage-sim run {shlex.quote(path)}" + (f" {flags}" if live else "")
 
 
-def _policy_points(conditions: Conditions, found: Findings) -> Iterator[_Point]:
+def _policy_points(conditions: Conditions, found: Findings) -> Iterator[_ShownPoint]:
     """Only the clean task, the failures and the crashes, since there may be thousands of points."""
     agent, record = Agent.parse(found.record.spec), found.record
     if clean := record.references[""].clean:
@@ -68,12 +76,8 @@ def _policy_points(conditions: Conditions, found: Findings) -> Iterator[_Point]:
         yield point_key("clean", ""), "clean", setup, clean_sample(found) or _typical(clean)
     for failure in failures(found):
         sample = failing_sample(found, failure)
-        yield (
-            failure.key,
-            failure.title,
-            conditions.combined(agent, failure.point, sample.seed),
-            sample,
-        )
+        setup = conditions.combined(agent, failure.point, sample.seed)
+        yield failure.key, failure.title, setup, sample
     for crash in found.crashes:
         point: Point = {crash.name: crash.first.rung} if crash.section == "dimension" else {}
         if crash.section == "combination" and record.combinations:
@@ -82,17 +86,12 @@ def _policy_points(conditions: Conditions, found: Findings) -> Iterator[_Point]:
         yield _crash_key(crash), f"crash {found.in_words(point)}", setup, crash.first
 
 
-def _learner_points(conditions: Conditions, found: Findings) -> Iterator[_Point]:
+def _learner_points(conditions: Conditions, found: Findings) -> Iterator[_ShownPoint]:
     agent = Agent.parse(found.record.spec)
     for key, reference in found.record.references.items():
         if reference.clean:
-            setup = conditions.clean(agent, key or None)
-            yield (
-                point_key("clean", key),
-                f"clean {reference.task}",
-                setup,
-                _typical(reference.clean),
-            )
+            setup, sample = conditions.clean(agent, key or None), _typical(reference.clean)
+            yield point_key("clean", key), f"clean {reference.task}", setup, sample
     for name, limit in found.limits.items():
         for rung in sorted({sample.rung for sample in limit.curve.samples}):
             dose = limit.curve.doses[rung]
@@ -141,10 +140,9 @@ def as_data(setup: Setup, path: Path) -> dict[str, Any]:
             f"./{from_here(w)}" if (setup.base / w).is_file() and not os.path.isabs(w) else w
             for w in words
         ]
-    for task in filter(
-        None, (e.get("task") for e in (experiment, *experiment.get("schedule", ())))
-    ):
-        task["name"] = moved_task(task["name"], setup.base, from_here)
+    for part in (experiment, *experiment.get("schedule", ())):
+        if task := part.get("task"):
+            task["name"] = moved_task(task["name"], setup.base, from_here)
     experiment["agents"] = [{key: value for key, value in agent.items() if value is not None}]
     return experiment
 

@@ -142,21 +142,12 @@ def _changes(agents: Sequence[Findings]) -> Iterator[Section]:
         )
     novelties = list(_by_name(agents, "novelties"))
     if novelties:
-        measures = ["drop", "recovery, episodes", "recovery, ticks", "relearning ratio"]
-        columns = [
-            "novelty",
-            "agent",
-            "verdict",
-            "trials",
-            *measures,
-            "final level",
-            "rise",
-            "retention",
-        ]
+        columns = ["novelty", "agent", "verdict", "trials", "drop", "recovery, episodes"]
+        columns += ["recovery, ticks", "relearning ratio", "final level", "rise", "retention"]
         yield Section(
             "Novelties",
-            note="The agent learns in peace, has as long again with the novelty, and then a while "
-            "without it. Levels put the random agent at 0, and the plateau before the change "
+            note="The agent learns undisturbed, has as long again with the novelty, and then a "
+            "while without it. Levels put the random agent at 0, and the plateau before the change "
             "at 1. Recovery is the median wait until the level is back at 0.9, and stays there.",
             table=_with_trouble(
                 Table(columns, [[n, each.name, *_measures(r)] for n, each, r in novelties]),
@@ -220,17 +211,9 @@ def _clean(agents: Sequence[Findings], score: str) -> Section:
     for each, key, trials in parts:
         margin = each.margins[key]
         own = margin.clean if margin.clean.n else "none"
-        verdict = margin.verdict if each.record.learns else _OF_A_POLICY.get(margin.verdict)
-        rows.append(
-            [
-                trials.task,
-                each.name,
-                verdict or margin.verdict,
-                len(trials.clean),
-                own,
-                margin.random,
-            ]
-        )
+        words = {} if each.record.learns else _OF_A_POLICY
+        verdict = words.get(margin.verdict, margin.verdict)
+        rows.append([trials.task, each.name, verdict, len(trials.clean), own, margin.random])
     columns = ["task", "agent", "verdict", "trials", f"mean {score}", "the random agent's"]
     table = _with_trouble(Table(columns, rows), [trials.clean for _, _, trials in parts])
     return Section("The clean task", table=table, labels=3)

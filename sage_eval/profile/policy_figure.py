@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sage_eval.pages.drawing import legend, style, wrapped
+from sage_eval.pages.drawing import style, wrapped
 from sage_eval.profile import figures
 from sage_eval.profile.findings import DimensionResult, Findings
 from sage_eval.profile.sentences import result
@@ -40,8 +40,7 @@ def overview(agents: Sequence[Findings]) -> Figure:
         figsize=(figures.WIDTH, sum(heights) + 0.3 * several + 0.1), layout="constrained"
     )
     if several:
-        place = {"loc": "outside upper left", "ncols": min(6, len(agents)), "frameon": False}
-        legend(figure, [wrapped(each.name, 30, 1) for each in agents], place, markers=True)
+        figures.name_agents(figure, agents, markers=True)
     panels = list(figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0])
     if names:
         figures.draw_bars(panels[0], agents, names, "How much of each stress it stands")
@@ -88,13 +87,6 @@ def _losses(axes: Axes, found: Findings) -> None:
         word = result(limit)
         colour = {"holds": style(0)["color"], "fails": _FAILS}.get(word, figures.SOFT)
         name = wrapped(limit.name.partition(" ")[2] or limit.name, 20, 1)
-        axes.text(
-            column,
-            row,
-            "unsure" if word == "undecided" else word,
-            color=colour,
-            weight="bold",
-            va="center",
-            size=8.5,
-        )
+        shown = "unsure" if word == "undecided" else word
+        axes.text(column, row, shown, color=colour, weight="bold", va="center", size=8.5)
         axes.text(column + 0.33, row, name, va="center", size=8.5)

@@ -15,6 +15,7 @@ RECORD_VERSION = 1
 Kind = Literal["", "sensor", "motor", "parameter", "part"]
 # The rung of each of several dimensions.
 Point = dict[str, int]
+Section = Literal["clean", "dimension", "novelty", "sensor", "combination"]
 
 
 class Response(Struct, frozen=True):
@@ -169,16 +170,20 @@ class AgentRecord(Struct):
         return self.references[""].threshold is None
 
     @property
+    def parts(self) -> dict[tuple[Section, str], list[Sample]]:
+        """The agent's own trials, by section and name."""
+        parts: dict[tuple[Section, str], list[Sample]] = {}
+        parts |= {("clean", key): each.clean for key, each in self.references.items()}
+        parts |= {("dimension", name): each.samples for name, each in self.dimensions.items()}
+        parts |= {("novelty", name): each for name, each in self.novelties.items()}
+        parts |= {("sensor", name): each for name, each in self.sensors.items()}
+        if self.combinations:
+            parts["combination", ""] = self.combinations.samples
+        return parts
+
+    @property
     def samples(self) -> list[Sample]:
-        """All of the agent's own trials."""
-        groups = [each.clean for each in self.references.values()]
-        groups += [each.samples for each in self.dimensions.values()]
-        groups += [self.combinations.samples] if self.combinations else []
-        return [
-            s
-            for group in (*groups, *self.novelties.values(), *self.sensors.values())
-            for s in group
-        ]
+        return [sample for part in self.parts.values() for sample in part]
 
 
 class Terms(Struct, frozen=True):

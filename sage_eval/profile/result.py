@@ -1,12 +1,12 @@
 """A finished profile, as a program or a notebook sees it."""
 
-import html
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from sage_eval.pages.page import framed
 from sage_eval.profile.baseline import Comparison
 from sage_eval.profile.findings import Findings
 from sage_eval.profile.json_summary import json_summary
@@ -71,12 +71,7 @@ class ProfileResult:
         )
 
     def _repr_html_(self) -> str:
-        """In a frame, so that its styles leave the notebook's alone."""
-        page = html.escape(self.report.read_text(encoding="utf-8"))
-        size = "width: 100%; height: 900px; border: 0"
-        return (
-            f'<div><iframe title="Profile" sandbox srcdoc="{page}" style="{size}"></iframe></div>'
-        )
+        return framed(self.report.read_text(encoding="utf-8"))
 
     def _first(self) -> dict[str, Any]:
         return dict(self.to_dict()["agents"][self.found[0].name])

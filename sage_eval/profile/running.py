@@ -10,7 +10,6 @@ from sage_core.errors import ConfigError, InputError, RunError
 from sage_core.schema.experiment import Agent, Experiment
 from sage_core.setup import ResolvedTask, Setup
 from sage_eval.batch import Batch, Job, Outcome
-from sage_eval.policy_check import check_policies
 from sage_eval.profile.conditions import Conditions
 from sage_eval.profile.diagnosis import known_score, likely_causes, normalisation_notices
 from sage_eval.profile.margin import FEWEST_TRIALS
@@ -49,7 +48,8 @@ class _TrialTag(NamedTuple):
 class Profiler:
     """The search that fills a profile.
 
-    Checks the agents, on building. `profile` then fills as `run` goes on."""
+    It checks the agents when it is built. `profile` then fills as `run` goes on.
+    """
 
     def __init__(
         self, conditions: Conditions, agents: Sequence[Agent], counts: TrialCounts
@@ -64,9 +64,7 @@ class Profiler:
         for agent in agents:
             record, own = probes(conditions, agent, counts)
             try:
-                clean = conditions.clean(agent)
-                check_agents(clean, try_them=not agent.policy)
-                record.notices = check_policies(clean)
+                record.notices = check_agents(conditions.clean(agent))
                 record.notices += normalisation_notices(agent)
                 if conditions.threshold and conditions.measure is None:
                     known = known_score(agent, conditions.task, not conditions.has_own_threshold)

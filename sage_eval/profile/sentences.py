@@ -9,8 +9,8 @@ from sage_eval.profile.findings import (
     Crash,
     DimensionResult,
     Findings,
-    trouble_beside,
     trouble_of,
+    with_its_trouble,
 )
 from sage_eval.profile.record import Terms
 from sage_eval.profile.scoring import DIVERGED
@@ -34,7 +34,7 @@ def summary(found: Findings, terms: Terms) -> list[str]:
 
 def caveats(found: Findings) -> list[str]:
     """Crashes, what is undecided, and trouble."""
-    crashes = [c for c in found.crashes if c.section != "clean" or _sometimes(found, c)]
+    crashes = [c for c in found.crashes if c.section != "clean" or _plays(found, c)]
     said = [crash_in_words(found, crash) for crash in crashes[:_MOST_CRASHES]]
     if len(crashes) > _MOST_CRASHES:
         said.append(f"It crashed in {len(crashes) - _MOST_CRASHES} more ways.")
@@ -83,7 +83,7 @@ def crash_in_words(found: Findings, crash: Crash) -> str:
         where = f"on the clean {found.record.references[crash.name].task}"
     else:
         where = f"{'after' if crash.section == 'novelty' else 'without'} {crash.name}"
-    return f"It crashed {where}, in {crash.count} of {crash.of} trials: {_cut(crash.cause)}."
+    return f"It crashed {where}, in {crash.count} of {crash.of} trials: {_shortened(crash.cause)}."
 
 
 def weakest_first(found: Findings) -> list[DimensionResult]:
@@ -117,15 +117,13 @@ def _with_results(limits: list[DimensionResult]) -> str:
 
 def always_crashed(found: Findings, task: str) -> str:
     causes = (c.cause for c in found.crashes if (c.section, c.name) == ("clean", ""))
-    return (
-        f"{found.name} crashed in every trial of the clean {task}: {_cut(next(causes, DIVERGED))}."
-    )
+    cause = _shortened(next(causes, DIVERGED))
+    return f"{found.name} crashed in every trial of the clean {task}: {cause}."
 
 
 def _learning(found: Findings, terms: Terms) -> str:
     margin, name, task = found.margin, found.name, terms.task
-    trouble = trouble_beside(found.record.references[""].clean)
-    own = rounded(margin.clean.value) + (f" ({trouble})" if trouble else "")
+    own = with_its_trouble(rounded(margin.clean.value), found.record.references[""].clean)
     scores = f"{own} against the random agent's {rounded(margin.random.value)}"
     if margin.verdict == "learned":
         return f"After {terms.ticks:,} ticks of {task}, {name} scores {scores}."
@@ -210,9 +208,10 @@ def _undecided(found: Findings) -> list[str]:
     ]
 
 
-def _sometimes(found: Findings, crash: Crash) -> bool:
+def _plays(found: Findings, crash: Crash) -> bool:
+    """Whether some trials of that clean task did not crash."""
     return found.margins[crash.name].verdict != "crashed"
 
 
-def _cut(cause: str) -> str:
+def _shortened(cause: str) -> str:
     return (cause if len(cause) <= 200 else f"{cause[:200]}…").rstrip(".")

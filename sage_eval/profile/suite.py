@@ -180,8 +180,8 @@ class Suite(Record):
                 hint = suggestion(name, self.dimensions, "The dimensions are")
                 cause = f'there is no dimension "{name}"'
                 raise ConfigError(cause, ("combine_first", index), hint=hint)
-        for key in ("novelties", "sensors", "repeats") if not self.learning else ():
-            if key in self.model_fields_set and getattr(self, key):
+        for key in ("novelties", "sensors", "repeats"):
+            if not self.learning and key in self.model_fields_set and getattr(self, key):
                 hint = "For a policy, write it as a dimension."
                 raise ConfigError(f"{key} are for a learner", (key,), hint=hint, on_key=True)
         for name, entries in self.novelties.items():

@@ -2,13 +2,14 @@
 
 from sage_core.errors import in_words
 from sage_eval.profile import sentences
-from sage_eval.profile.findings import DimensionResult, Failure, Findings, trouble_beside
+from sage_eval.profile.findings import DimensionResult, Failure, Findings, with_its_trouble
 from sage_eval.profile.margin import Margin, is_far_below
 from sage_eval.profile.record import Profile, Sample, Terms
 from sage_eval.profile.scales import DEVIATIONS, constant_sensors
 from sage_eval.statistics import mean_estimate, rounded
 
 _MOST_NAMED = 4
+_HOW_TO_GO_ON = "--trials gives it more episodes, and --threshold another level to pass."
 
 
 def opening(found: Findings, terms: Terms) -> list[str]:
@@ -31,14 +32,10 @@ def opening(found: Findings, terms: Terms) -> list[str]:
     return [f"{found.name} fails the clean {task}: it {clean}.", searched]
 
 
-_HOW_TO_GO_ON = "--trials gives it more episodes, and --threshold another bar."
-
-
 def notes(found: Findings, profile: Profile) -> list[str]:
     """What must be known to read the opening rightly."""
-    record, said = found.record, list[str]()
+    record, said = found.record, list(found.record.notices)
     if not record.learns:
-        said += record.notices
         if found.margin.verdict == "learned":
             said.append(f"Broken means that {criterion_in_words(found.margin, profile.terms)}.")
         is_poor = found.margin.verdict == "never learned" or _shortfall(found)
@@ -91,8 +88,8 @@ def score_in_words(margin: Margin, samples: list[Sample], terms: Terms) -> str:
 def evidence(found: Findings, failure: Failure, terms: Terms) -> str:
     """A sentence on the trials behind a failure."""
     limits = [found.limits[name] for name in failure.point]
-    margin, trouble = limits[0].margin, trouble_beside(failure.samples)
-    score = score_in_words(margin, failure.samples, terms) + (f" ({trouble})" if trouble else "")
+    score = score_in_words(limits[0].margin, failure.samples, terms)
+    score = with_its_trouble(score, failure.samples)
     if len(limits) > 1:
         return f"On fresh seeds it {score}. Alone, it holds {in_words(map(_held, limits))}."
     (limit,) = limits
@@ -112,8 +109,7 @@ def _clean(found: Findings, terms: Terms) -> str:
         text += f", against the random agent's {rounded(margin.random.value)}{_shortfall(found)}"
     elif margin.verdict != "learned":
         text += f", and the threshold is {reference.threshold}"
-    trouble = trouble_beside(reference.clean)
-    return text + (f" ({trouble})" if trouble else "")
+    return with_its_trouble(text, reference.clean)
 
 
 def _shortfall(found: Findings) -> str:

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from sage_eval.pages.drawing import COLOURS, draw_estimate, legend, style, wrapped
+from sage_eval.pages.drawing import COLOURS, draw_estimate, legend, legend_above, style, wrapped
 from sage_eval.pages.table import Table
 from sage_eval.report.summary import StudySummary
 from sage_eval.statistics import Estimate
@@ -136,7 +136,7 @@ def _grid(count: int, height: float, names: Sequence[str] = ()) -> tuple[Figure,
     size = (width, rows * height + 0.24 * math.ceil(len(labels) / across))
     figure = Figure(figsize=size, layout="constrained")
     if labels:
-        legend(figure, labels, {"loc": "outside upper left", "ncols": across, "frameon": False})
+        legend_above(figure, labels, across)
     return figure, [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
 
 

@@ -4,18 +4,17 @@ import base64
 from functools import cached_property
 from pathlib import Path
 
-import jinja2
 from matplotlib.figure import Figure
 
 from sage_core.errors import InputError
 from sage_eval.files import write_whole, writing
 from sage_eval.pages.drawing import plain_text, saved
-from sage_eval.pages.page import render
+from sage_eval.pages.page import framed, render
 from sage_eval.pages.table import Table
 from sage_eval.report import change_tables, figures, tables
 from sage_eval.report.headline import headline
 from sage_eval.report.summary import summarise
-from sage_eval.report.trouble_notes import add_footnote, with_trouble
+from sage_eval.report.trouble_notes import add_trouble, with_trouble
 from sage_eval.study.results import SCORES, Results
 from sage_eval.study.troubles import CLIPPING_HINT
 from sage_eval.study.verdict_output import all_met, conclusion, verdict_table
@@ -89,13 +88,13 @@ class Report:
                 made[f"curves{suffix}"] = figures.learning_curves(study, conditions)
                 made[f"scores{suffix}"] = figures.scores(study, conditions)
                 for kind in ("curves", "scores"):
-                    add_footnote(made[kind + suffix], study, conditions)
+                    add_trouble(made[kind + suffix], study, conditions)
             if len(study.conditions) > 1 and self.tables["aggregates"].rows:
                 made["aggregates"] = figures.aggregates(study, self.tables["aggregates"])
-                add_footnote(made["aggregates"], study, study.conditions)
+                add_trouble(made["aggregates"], study, study.conditions)
             if swept := figures.sweeps(study):
                 made["sweeps"] = swept
-                add_footnote(swept, study, study.conditions)
+                add_trouble(swept, study, study.conditions)
         return made
 
     def html(self) -> str:
@@ -131,8 +130,7 @@ class Report:
         return path
 
     def _repr_html_(self) -> str:
-        frame = '<iframe srcdoc="{{ page }}" style="width: 100%; height: 80vh; border: 0"></iframe>'
-        return jinja2.Template(frame, autoescape=True).render(page=self.html())
+        return framed(self.html())
 
     @cached_property
     def _pngs(self) -> dict[str, bytes]:

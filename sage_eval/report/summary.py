@@ -22,7 +22,6 @@ from sage_eval.study.results import SCORES, Results, TrialResult, mean_of
 from sage_eval.study.troubles import StudyTrouble
 
 _CURVE_POINTS = 500
-_SMOOTHING = 10
 _TROUBLING_EVENTS = ("refused", "no effect", "fault", "timeout")
 # Fields of Trouble that no event tells of, with what each means.
 _TROUBLES = (
@@ -200,7 +199,7 @@ def _summarise_arm(
             for value in values.tolist():
                 summary.measures.setdefault(name, MeasureTotal()).add(value)
         judged = trial.scored_by(measure)
-        smoothed.append(running_mean(judged.returns, _SMOOTHING))
+        smoothed.append(running_mean(judged.returns))
         summary.changes += changes_of(judged)
         summary.responses += responses(judged, levels)
     summary.curve = _curve(smoothed)

@@ -1,17 +1,15 @@
 """Put a study's trouble beside its numbers, so that no table or figure travels without it."""
 
 import itertools
-import textwrap
 
 from matplotlib.figure import Figure
 
+from sage_eval.pages.drawing import add_footnote
 from sage_eval.pages.table import Table
 from sage_eval.pages.trouble_column import with_trouble_column
 from sage_eval.report.summary import StudySummary
 
 _ARMS_NAMED = 3
-_CHARACTERS_AN_INCH = 16
-_LINE_INCHES = 0.16
 
 
 def with_trouble(table: Table, study: StudySummary, reference: str | None = None) -> Table:
@@ -37,19 +35,14 @@ def with_trouble(table: Table, study: StudySummary, reference: str | None = None
     return with_trouble_column(table, notes)
 
 
-def add_footnote(figure: Figure, study: StudySummary, conditions: list[str]) -> None:
+def add_trouble(figure: Figure, study: StudySummary, conditions: list[str]) -> None:
     """The trouble under these conditions, by agent if few agents had any."""
     by_agent = {
         agent: words
         for agent in study.agents
         if (words := study.trouble.in_words([(agent, each) for each in conditions]))
     }
-    if not by_agent:
-        return
     if len(by_agent) > _ARMS_NAMED:
         arms = list(itertools.product(by_agent, conditions))
         by_agent = {f"{len(by_agent)} agents": study.trouble.in_words(arms)}
-    text = " ".join(f"Trouble of {agent}: {words}." for agent, words in by_agent.items())
-    lines = textwrap.wrap(text, int(_CHARACTERS_AN_INCH * figure.get_figwidth()))
-    figure.set_figheight(figure.get_figheight() + _LINE_INCHES * len(lines))
-    figure.supxlabel("\n".join(lines), x=0.01, ha="left", fontsize=8, color="#a34700")
+    add_footnote(figure, [f"Trouble of {agent}: {words}." for agent, words in by_agent.items()])

@@ -13,12 +13,12 @@ from sage_eval.policy_check import check_policies
 from sage_eval.temporary_imports import temporary_imports
 
 
-def check_agents(setup: Setup, try_them: bool = True) -> None:
+def check_agents(setup: Setup, try_them: bool = True) -> list[str]:
     """Load each agent, and check the names of its parameters. It raises a ConfigError.
 
     With `try_them`, a built-in agent that plays alone is also run as far as its first reset, where
     it has checked its parameters' values and the task's spaces. A user's own is never run here,
-    but a policy is tried on one observation.
+    but a policy is tried on one observation. Returns what its user should be told.
     """
     agents = setup.experiment.agents
     loading.check_agents(setup)
@@ -30,8 +30,7 @@ def check_agents(setup: Setup, try_them: bool = True) -> None:
                     function = loading.load_agent(agent.use, agent.params, setup.base)
                 if try_them and len(agents) == 1 and function.__module__.startswith("agent_sdk."):
                     _start(function, setup)
-    if try_them:
-        check_policies(setup)
+    return check_policies(setup) if try_them else []
 
 
 def _start(function: loading.AgentFunction, setup: Setup) -> None:

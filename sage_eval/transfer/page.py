@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sage_eval.adaptation import WINDOW
-from sage_eval.pages.drawing import legend, style, wrapped
+from sage_eval.pages.drawing import legend, legend_above, style, wrapped
 from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.statistics import Estimate, mean_band, mean_estimate, running_mean
@@ -118,8 +118,7 @@ def _curves(measures: TransferMeasures) -> Figure:
     course, every = measures.course, orders(len(measures.course.tasks))
     rows = len(every) // 2
     figure = Figure(figsize=(11, 2.3 * rows + 0.6), layout="constrained")
-    place = {"loc": "outside upper left", "ncols": 3, "frameon": False}
-    legend(figure, [wrapped(name, 44, 1) for name in course.names], place)
+    legend_above(figure, [wrapped(name, 44, 1) for name in course.names], 3)
     panels = figure.subplots(rows, 2, sharey=True, squeeze=False)
     for axes, order in zip(panels.flat, every, strict=True):
         for task in filter(measures.learned, order):

@@ -62,8 +62,8 @@ def test_a_suite_s_mistake_is_placed(bench, text, line, cause):
 def test_what_does_not_fit_another_task_is_listed_with_its_reason():
     conditions = Conditions("standard", Choices("led-match"))
     assert "half_length" in conditions.skipped["a longer pole"]
-    assert {"observation noise", "energy", "distractors"} <= conditions.doses.keys()
-    assert max(conditions.doses["hidden sensors"]) == len(conditions.sensors) == 3
+    assert {"observation noise", "energy", "distractors"} <= conditions.dimensions.keys()
+    assert max(conditions.dimensions["hidden sensors"].doses) == len(conditions.sensors) == 3
 
 
 def test_the_standard_suite_fits_the_cart_pole_and_changes_only_with_its_edition():

@@ -1,10 +1,12 @@
 """What a profile says of trials whose scores are given."""
 
 import math
+from contextlib import nullcontext
 
 import msgspec
 import pytest
 
+from sage_core.errors import InputError
 from sage_core.journal import EpisodeEnd
 from sage_eval.batch import Outcome
 from sage_eval.profile import page
@@ -18,12 +20,14 @@ from sage_eval.profile.record import (
     Reference,
     Response,
     Sample,
+    Scales,
     Terms,
 )
 from sage_eval.profile.result import ProfileResult
 from sage_eval.profile.scoring import scored
 from sage_eval.profile.sentences import summary
 from sage_sim.profile_output import print_text
+from sage_sim.profiling import ProfileOptions, make_profile
 
 TERMS = Terms("suite", 1, "", "task", "", 100, 0.1)
 
@@ -83,6 +87,28 @@ def test_a_baseline_of_three_trials_a_dose_still_catches_a_step_lost():
     worse = compare(findings(a=between(3, 4)), before).worse
     assert worse == ["Under a it is broken at 4, where it held at 4."]
     assert not compare(findings(a=between(4, 5)), before).worse
+
+
+def test_what_the_baseline_never_tried_is_listed():
+    now = findings(a=between(4, 5), b=between(0, 1)).record
+    now.novelties["wind"] = [response(0, 0)] * 8
+    assert compare(Findings(now), findings(a=between(4, 5))).undecided == ["b", "wind"]
+
+
+@pytest.mark.parametrize("spread", [1, 2])
+def test_profiles_on_other_scales_are_not_taken_for_comparable(tmp_path, spread):
+    for name, end in (("one", 1), ("two", spread)):
+        (tmp_path / name).mkdir()
+        scales = Scales(name, {"v": (-end, end)}, 50)
+        Profile(terms=TERMS, agents=[findings().record], scales=scales).write(tmp_path / name)
+
+    def report(**keys):
+        return make_profile(ProfileOptions(out=tmp_path, **keys), print, 0).report.read_text()
+
+    one, two = tmp_path / "one", tmp_path / "two"
+    assert ("cannot be compared" in report(beside=[one, two])) == (spread == 2)
+    with pytest.raises(InputError, match="cannot be compared") if spread == 2 else nullcontext():
+        report(beside=[one], baseline=two)
 
 
 def test_trials_that_all_crashed_have_no_mean_return(tmp_path, capsys):

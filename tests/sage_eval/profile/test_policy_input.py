@@ -104,7 +104,7 @@ def test_thinking_time_adds_to_what_the_agent_declares():
 def test_a_dose_of_whole_ticks_is_exact_where_a_tick_is_no_round_number(rig):
     write(rig / "odd.yaml", (rig / "rig.yaml").read_text().replace("10 ms", str(1 / 30)))
     conditions = Conditions("deployment", Choices("odd.yaml", only=["thinking time"]))
-    first = conditions.doses["thinking time"][0]
+    first = conditions.dimensions["thinking time"].doses[0]
     assert first == 33.33
     assert conditions.dosed(PILOT, "thinking time", first).experiment.agents[0].think == 1 / 30
 
