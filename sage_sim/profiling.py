@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sage_core.errors import InputError
+from sage_core.errors import InputError, in_words
 from sage_core.schema.experiment import Agent
 from sage_core.setup import Setup
 from sage_eval.batch import Batch
@@ -33,6 +33,7 @@ from sage_sim.profile_output import ProgressPrinter
 USUAL_CLIPS = 20
 # Of a budget, the seconds that are kept for drawing the report, and the share for clips.
 _TO_REPORT, _TO_FILM = 5.0, 0.15
+_OF_A_SEARCH = ("task", "suite", "only", "budget", "ticks", "trials", "seed", "files")
 _OTHER_SCALES = (
     "For {}, noise and the time of a push were scaled by other clean episodes than here, so those "
     "doses cannot be compared. To share the scales, run it with --beside."
@@ -95,6 +96,8 @@ def make_profile(
         found, tally = _search(conditions, profiler, options, out, say, began)
     else:
         found, tally = [Findings(record) for record in profile.agents], None
+        if unused := [f"--{name}" for name in _OF_A_SEARCH if getattr(options, name)]:
+            say(f"With only --beside nothing runs, so this ignores {in_words(unused)}.")
 
     if any(each.trouble.refused_actions and each.record.learns for each in found):
         say(f"{CLIPPING_HINT} It goes in the suite, or in an experiment as --task.")

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from sage_core.errors import InputError
 from sage_eval.adaptation import WINDOW, Adaptation, adaptation
 from sage_eval.figure2.mean_curve import episodes_to_level, of_mean_curve
 from sage_eval.figure2.ona_names import binning_of, encoding_of
@@ -26,7 +27,13 @@ AT_ONCE = 200
 
 def judge(studies: Mapping[str, StudyReturns]) -> list[Finding]:
     """The findings that rest on these studies, which are named as their files are."""
-    return [finding for name, curves in studies.items() for finding in JUDGES[name](curves)]
+    found: list[Finding] = []
+    for name, curves in studies.items():
+        try:
+            found += JUDGES[name](curves)
+        except InputError as error:
+            raise InputError(f"{name}.yaml: {error}") from None
+    return found
 
 
 def _noise(curves: StudyReturns) -> Iterator[Finding]:
@@ -63,7 +70,7 @@ def _one_variable(curves: StudyReturns) -> Iterator[Finding]:
 def _actor_critic(curves: StudyReturns) -> Iterator[Finding]:
     slower = Claim("d", "relearning takes almost 4 times as long")
     lost = Claim("d", "the first policy is mostly lost")
-    change, end = curves.changes[:2]
+    change, end = curves.inversion
     to_level = partial(episodes_to_level, floor=curves.floor, change=change)
 
     def ratio(curve: np.ndarray) -> float:
@@ -74,16 +81,16 @@ def _actor_critic(curves: StudyReturns) -> Iterator[Finding]:
         runs = _adaptations(curves, agent)
         in_episodes = _median(_episode_ratios(runs), len(runs))
         yield Finding(slower, Measure("relearning ratio in episodes", 3, 5), agent, *in_episodes)
-        in_ticks = _median(_tick_ratios(runs, curves.returns[agent, "inverted"]), len(runs))
+        in_ticks = _median(_tick_ratios(runs, curves.runs(agent)), len(runs))
         yield Finding(slower, Measure("relearning ratio in ticks", 3, 5), agent, *in_ticks)
-        on_mean = of_mean_curve(curves.returns[agent, "inverted"], ratio)
+        on_mean = of_mean_curve(curves.runs(agent), ratio)
         yield Finding(slower, Measure("mean curve's ratio in episodes", 3, 5), agent, on_mean)
         kept = [run.retention for run in runs if run and not math.isnan(run.retention)]
         yield Finding(lost, Measure("retention", high=0.5), agent, median_estimate(kept))
 
 
 def _double_dqn(curves: StudyReturns) -> Iterator[Finding]:
-    change, end = curves.changes[:2]
+    change, end = curves.inversion
     for moment, put_right in (("inverted", False), ("put right", True)):
         claim = Claim("e", f"back at its level almost at once when {moment}")
         ratio = Measure(f"relearning ratio when {moment}", high=0.25)
@@ -96,23 +103,25 @@ def _double_dqn(curves: StudyReturns) -> Iterator[Finding]:
             yield Finding(claim, ratio, agent, *_median(_episode_ratios(runs), len(runs)))
             waits = [run.recovery_episodes for run in runs if run]
             yield Finding(claim, wait, agent, *_median(waits, len(runs)))
-            on_mean = of_mean_curve(curves.returns[agent, "inverted"], to_level)
+            on_mean = of_mean_curve(curves.runs(agent), to_level)
             yield Finding(claim, mean_wait, agent, on_mean)
 
 
 def _ona(curves: StudyReturns) -> Iterator[Finding]:
+    encodings = {each: name for each in curves.learners if (name := encoding_of(each)) is not None}
+    rivals = [agent for agent in curves.learners if agent not in encodings]
+    if not (curves.changes and rivals):
+        raise InputError("its findings need a change, and a learner other than ONA")
     change, floor = curves.changes[0], curves.floor
     learning, level, kept = {}, {}, {}
     for agent in curves.learners:
-        returns, runs = curves.returns[agent, "inverted"], _adaptations(curves, agent)
+        returns, runs = curves.runs(agent), _adaptations(curves, agent)
         # A run that never beat the random agent has not learned by the change, and keeps nothing.
         learning[agent] = np.array([run.first_learning_episodes if run else change for run in runs])
         level[agent] = returns[:, max(0, change - WINDOW) : change].mean(axis=1)
         before, after = level[agent] - floor, returns[:, change:].mean(axis=1) - floor
         shares = zip(runs, after, before, strict=True)
         kept[agent] = np.array([late / early if run else 0.0 for run, late, early in shares])
-    encodings = {each: name for each in curves.learners if (name := encoding_of(each)) is not None}
-    rivals = [agent for agent in curves.learners if agent not in encodings]
     for claim, measure, values, sign in (
         ("ONA learns fastest", "episodes to reach its own level, rival − ONA,", learning, -1),
         ("ONA outperforms the others", "return before the inversion, ONA − rival,", level, 1),
@@ -129,6 +138,8 @@ def _binning(curves: StudyReturns) -> Iterator[Finding]:
     scores = {binning_of(agent): curves.score(agent, "clean") for agent in curves.learners}
     for (encoding, bins), two in scores.items():
         if bins == 2:
+            if (encoding, 3) not in scores:
+                raise InputError(f'its findings need the agent "{encoding} 3 bins"')
             loss = mean_estimate(100 * ratio_terms(two - scores[encoding, 3], two))
             yield Finding(claim, measure, "ONA", loss, encoding=encoding)
 
@@ -155,7 +166,7 @@ def _adaptations(
 ) -> list[Adaptation | None]:
     """Each seed's answer to the inversion or, against the same earlier level, to its end."""
     change, end = (*curves.changes, None)[:2]
-    returns, floor = curves.returns[agent, "inverted"], curves.floor
+    returns, floor = curves.runs(agent), curves.floor
     if put_right:
         returns, end = np.hstack([returns[:, :change], returns[:, end:]]), None
     assert change is not None

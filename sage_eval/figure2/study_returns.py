@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sage_core.errors import InputError
 from sage_eval.study import Results
 
 
@@ -30,11 +31,23 @@ class StudyReturns:
     @property
     def floor(self) -> float:
         """The random agent's mean return, in a study of an inversion."""
-        return float(self.returns["random", "inverted"].mean())
+        return float(self.runs("random").mean())
+
+    @property
+    def inversion(self) -> tuple[int, int]:
+        """The episodes at which the push was inverted, and put right."""
+        if len(self.changes) < 2:
+            raise InputError("its findings need a change, and the end of that change")
+        return self.changes[0], self.changes[1]
+
+    def runs(self, agent: str, condition: str = "inverted") -> np.ndarray:
+        if (agent, condition) not in self.returns:
+            raise InputError(f'its findings need the agent "{agent}" under "{condition}"')
+        return self.returns[agent, condition]
 
     def score(self, agent: str, condition: str) -> np.ndarray:
         """Each seed's mean return over all its episodes."""
-        return np.asarray(self.returns[agent, condition].mean(axis=1))
+        return np.asarray(self.runs(agent, condition).mean(axis=1))
 
 
 def read_returns(folder: Path) -> StudyReturns:

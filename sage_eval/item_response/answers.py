@@ -104,7 +104,7 @@ def _complexities(results: Results) -> tuple[dict[str, float], list[str]]:
 
 
 def _usual_marks(results: Results, score: str, scores: dict[Pair, list[float]]) -> dict[str, float]:
-    """Halfway between the worst and the best mean on the task, the random agent's among them.
+    """Halfway between the worst and the best mean on the task, with the study's random trials.
 
     Conditions of one task share a mark, or the hard ones would get an easy mark and look alike.
     """

@@ -19,7 +19,7 @@ from sage_eval.report.changes import (
 from sage_eval.statistics import Estimate, iqm_estimate, mean_band, running_mean, share_estimate
 from sage_eval.study.manifest import Arm
 from sage_eval.study.results import SCORES, Results, TrialResult, mean_of
-from sage_eval.study.troubles import StudyTrouble
+from sage_eval.study.troubles import StudyTrouble, has_privileged_senses
 
 _CURVE_POINTS = 500
 _TROUBLING_EVENTS = ("refused", "no effect", "fault", "timeout")
@@ -215,6 +215,8 @@ def _troubles(trial: TrialResult, measure: str | None) -> list[tuple[str, str]]:
     found += [(what, cause) for name, what, cause in _TROUBLES if getattr(counts, name)]
     if measure and len(trial.measures.get(measure, ())) < trial.returns.size:
         found.append((f"episodes with no {measure}", "they are in no score or curve"))
+    if has_privileged_senses(trial):
+        found.append(("privileged senses", "the task told it what a learner cannot sense"))
     if outcome.unrepeatable:
         found.append(("cannot be repeated", outcome.unrepeatable))
     if not outcome.held_rate:

@@ -36,7 +36,7 @@ from sage_eval.batch.job import fingerprint
 from sage_eval.files import replacing, writing
 from sage_eval.study.manifest import Manifest
 from sage_eval.study.results import SCORES, Results, TrialResult, mean_of
-from sage_eval.study.troubles import StudyTrouble, is_unscored, trouble_in_words
+from sage_eval.study.troubles import StudyTrouble, trouble_of_trial
 
 RESULTS_FILE = "results.csv"
 _KEYS = ("agent", "condition", "seed")
@@ -76,7 +76,7 @@ class ResultRows:
             *([None] * 5 if outcome.failed else [*counts, outcome.held_rate]),
             outcome.error,
             fingerprint(arm.family, trial.seed),
-            trouble_in_words(trouble, is_unscored(trial)),
+            trouble_of_trial(trial),
             *(getattr(trouble, name) for name in _COUNTS),
             outcome.unrepeatable,
             *map(scores.get, self._means),

@@ -12,10 +12,10 @@ import numpy as np
 
 from sage_core.errors import in_words
 from sage_eval.adaptation import WINDOW
-from sage_eval.statistics import Estimate, mean_estimate, ratio_terms
-from sage_eval.transfer.course import TaskOrder, TaskSequence, TransferTrials, orders
+from sage_eval.statistics import FEWEST_FOR_A_VERDICT, Estimate, mean_estimate, ratio_terms
+from sage_eval.transfer.trials import TaskOrder, TaskSequence, TransferTrials, orders
 
-FEWEST_SEEDS = 3
+FEWEST_SEEDS = FEWEST_FOR_A_VERDICT
 BySeed = dict[int, float]
 
 
@@ -37,21 +37,21 @@ class TransferEffect:
 
 
 class TransferMeasures:
-    """What a course's trials show.
+    """What the trials show.
 
     `forward`: how much higher a task's mean return is for the tasks before it.
     `forgetting`: how much lower its return is on a revisit than when it was left.
     """
 
-    def __init__(self, course: TransferTrials) -> None:
-        self.course = course
+    def __init__(self, trials: TransferTrials) -> None:
+        self.trials = trials
         self.forward: list[TransferEffect] = []
         self.forgetting: list[TransferEffect] = []
-        tasks = range(len(course.tasks))
+        tasks = range(len(trials.tasks))
         self.floors = [self._floor(task) for task in tasks]
         self._margins_by_seed = [self._margin(task) for task in tasks]
         self.margins = [_estimate(each) for each in self._margins_by_seed]
-        for order in orders(len(course.tasks)):
+        for order in orders(len(trials.tasks)):
             for task in order[1:]:
                 self.forward.append(self._effect(order, task, self._gains(order, task)))
             for task in order[:-1]:
@@ -61,15 +61,15 @@ class TransferMeasures:
         return self.margins[task].side() > 0
 
     def phases(self, order: TaskOrder, task: int) -> dict[int, np.ndarray]:
-        """The task's returns in this order, by seed. Routes differ only after the last task."""
-        start = order.index(task) * self.course.episodes
+        """The task's returns in this order, by seed. Its trials differ only after the last task."""
+        start = order.index(task) * self.trials.episodes
         found: dict[int, np.ndarray] = {}
         for revisit in order[:-1]:
-            found |= self.course.returns.get(TaskSequence(order, revisit), {})
-        return {seed: each[start : start + self.course.episodes] for seed, each in found.items()}
+            found |= self.trials.returns.get(TaskSequence(order, revisit), {})
+        return {seed: each[start : start + self.trials.episodes] for seed, each in found.items()}
 
     def summary(self) -> list[str]:
-        name, names = self.course.agent.label, self.course.names
+        name, names = self.trials.agent.label, self.trials.names
         forward, forgetting = overall(self.forward), overall(self.forgetting)
         if all(margin.n < FEWEST_SEEDS for margin in self.margins):
             return [f"Transfer is undecided for {name}: it takes {FEWEST_SEEDS} whole seeds."]
@@ -89,7 +89,7 @@ class TransferMeasures:
 
     def _scratch(self, task: int, score: Callable[[np.ndarray], float]) -> BySeed:
         by_seed = defaultdict(list)
-        for order in orders(len(self.course.tasks)):
+        for order in orders(len(self.trials.tasks)):
             if order[0] != task:
                 continue
             for seed, returns in self.phases(order, task).items():
@@ -98,11 +98,11 @@ class TransferMeasures:
 
     def _floor(self, task: int) -> float:
         return mean_estimate(
-            [each.mean() for each in self.course.random.get(task, {}).values()]
+            [each.mean() for each in self.trials.random.get(task, {}).values()]
         ).value
 
     def _margin(self, task: int) -> BySeed:
-        floors = self.course.random.get(task, {})
+        floors = self.trials.random.get(task, {})
         ends = self._scratch(task, _ending)
         return {s: end - floors[s].mean() for s, end in ends.items() if s in floors}
 
@@ -111,8 +111,8 @@ class TransferMeasures:
         return {seed: later[seed].mean() - scratch[seed] for seed in later if seed in scratch}
 
     def _losses(self, order: TaskOrder, task: int) -> BySeed:
-        left = (order.index(task) + 1) * self.course.episodes
-        runs = self.course.returns.get(TaskSequence(order, task), {})
+        left = (order.index(task) + 1) * self.trials.episodes
+        runs = self.trials.returns.get(TaskSequence(order, task), {})
         return {seed: _ending(each[:left]) - _ending(each) for seed, each in runs.items()}
 
     def _effect(self, order: TaskOrder, task: int, differences: BySeed) -> TransferEffect:

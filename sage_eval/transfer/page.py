@@ -13,22 +13,22 @@ from sage_eval.pages.drawing import legend, legend_above, style, wrapped
 from sage_eval.pages.page import PageImage, Section, write_page
 from sage_eval.pages.table import Cell, Table
 from sage_eval.statistics import Estimate, mean_band, mean_estimate, running_mean
-from sage_eval.transfer.course import TaskOrder, TaskSequence, orders
 from sage_eval.transfer.measures import TransferMeasures
 from sage_eval.transfer.relation import GainRelation
+from sage_eval.transfer.trials import TaskOrder, TaskSequence, orders
 
 PAGE_FILE = "transfer.html"
 
 
 def table(measures: TransferMeasures) -> Table:
-    course = measures.course
+    trials = measures.trials
     forward = {(each.order, each.task): each.estimate for each in measures.forward}
     forgetting = {(each.order, each.task): each.estimate for each in measures.forgetting}
     rows: list[list[Cell]] = []
-    for order in orders(len(course.tasks)):
+    for order in orders(len(trials.tasks)):
         for task in order:
             effects = forward.get((order, task)), forgetting.get((order, task))
-            rows.append([course.path(order), course.names[task], *effects])
+            rows.append([trials.path(order), trials.names[task], *effects])
     return Table(["order", "task", "forward transfer", "forgetting"], rows)
 
 
@@ -49,10 +49,10 @@ def task_table(names: Sequence[str], relation: GainRelation) -> Table:
 
 
 def write_report(measures: TransferMeasures, relation: GainRelation, folder: Path) -> Path:
-    course = measures.course
+    trials = measures.trials
     sections = [
         Section(
-            paragraphs=[" ".join(measures.summary()), *course.trouble_in_words()],
+            paragraphs=[" ".join(measures.summary()), *trials.trouble_in_words()],
             picture=PageImage.drawn(
                 "transfer", "Learning in each order", lambda: _curves(measures)
             ),
@@ -69,21 +69,21 @@ def write_report(measures: TransferMeasures, relation: GainRelation, folder: Pat
             picture=PageImage.drawn(
                 "transfer-gain",
                 "Gain against the tasks before",
-                lambda: _gains(course.names, relation),
+                lambda: _gains(trials.names, relation),
             )
             if relation.per_task
             else None,
             note="A task's worth is the gain that it gives later tasks, minus what the mean task "
             "gives. Complexity is the compressed length of a task's rules, and not its difficulty. "
             "Tasks differ in much else, so a trend with it shows no cause.",
-            table=task_table(course.names, relation),
+            table=task_table(trials.names, relation),
         ),
     ]
     sections += [
-        Section(f"{count} trials failed: {cause}", verbatim=course.logs[cause], folded=True)
-        for cause, count in course.failures.most_common(20)
+        Section(f"{count} trials failed: {cause}", verbatim=trials.logs[cause], folded=True)
+        for cause, count in trials.failures.most_common(20)
     ]
-    return write_page(folder / PAGE_FILE, f"Transfer of {course.agent.label}", sections)
+    return write_page(folder / PAGE_FILE, f"Transfer of {trials.agent.label}", sections)
 
 
 def _gains(names: Sequence[str], relation: GainRelation) -> Figure:
@@ -115,18 +115,18 @@ def _point(axes: Axes, x: float, estimate: Estimate, colour: str) -> None:
 
 
 def _curves(measures: TransferMeasures) -> Figure:
-    course, every = measures.course, orders(len(measures.course.tasks))
+    trials, every = measures.trials, orders(len(measures.trials.tasks))
     rows = len(every) // 2
     figure = Figure(figsize=(11, 2.3 * rows + 0.6), layout="constrained")
-    legend_above(figure, [wrapped(name, 44, 1) for name in course.names], 3)
+    legend_above(figure, [wrapped(name, 44, 1) for name in trials.names], 3)
     panels = figure.subplots(rows, 2, sharey=True, squeeze=False)
     for axes, order in zip(panels.flat, every, strict=True):
         for task in filter(measures.learned, order):
             _phase(axes, measures, order, task)
         for boundary in range(1, len(order) + 1):
-            axes.axvline(boundary * course.episodes, color="#555555", linewidth=0.8, linestyle="--")
-        axes.set(title=wrapped(course.path(order), 66), xlabel="episode")
-        axes.set_xlim(0, (len(order) + 0.06 * len(order)) * course.episodes)
+            axes.axvline(boundary * trials.episodes, color="#555555", linewidth=0.8, linestyle="--")
+        axes.set(title=wrapped(trials.path(order), 66), xlabel="episode")
+        axes.set_xlim(0, (len(order) + 0.06 * len(order)) * trials.episodes)
         axes.grid(axis="y")
     for axes in panels[:, 0]:
         axes.set_ylabel("share of the margin")
@@ -137,12 +137,12 @@ def _phase(axes: Axes, measures: TransferMeasures, order: TaskOrder, task: int) 
     def level(returns: np.ndarray) -> np.ndarray:
         return (returns - measures.floors[task]) / measures.margins[task].value
 
-    length, colour, place = measures.course.episodes, style(task)["color"], order.index(task)
+    length, colour, place = measures.trials.episodes, style(task)["color"], order.index(task)
     if curves := [level(running_mean(each)) for each in measures.phases(order, task).values()]:
         centre, low, high = mean_band(curves)
         episodes = place * length + np.arange(length)
         axes.plot(episodes, centre, linewidth=1.4, **style(task, marker=""))
         axes.fill_between(episodes, low, high, color=colour, alpha=0.18, linewidth=0)
-    if revisits := measures.course.returns.get(TaskSequence(order, task)):
+    if revisits := measures.trials.returns.get(TaskSequence(order, task)):
         again = mean_estimate([level(each[-WINDOW:]).mean() for each in revisits.values()])
         _point(axes, (len(order) + 0.06 * (place + 1)) * length, again, colour)

@@ -11,7 +11,7 @@ import msgspec
 from sage_core.errors import RunError
 from sage_eval.study import Design, load_study, rerun_trial
 from sage_eval.study.progress_output import run_with_progress
-from sage_eval.study.troubles import is_unscored, trouble_in_words
+from sage_eval.study.troubles import trouble_in_words, trouble_of_trial
 from sage_eval.study.verdict_output import VERDICT_FILES, verdict_lines
 from sage_sim import agent_arguments, options
 
@@ -104,7 +104,7 @@ def _rerun(design: Design, out: Path, name: str, as_json: bool) -> None:
         None: "No stored result is of this code and data, these settings and this seed.",
     }[same]
     result = "no return" if score is None else f"mean return {score}"
-    if trouble := trouble_in_words(trial.outcome.trouble, is_unscored(trial)):
+    if trouble := trouble_of_trial(trial):
         result += f" ({trouble})"
     click.echo(f"{name}: {result}. {verdict}\nNext: sage-sim replay {_quoted(folder)}")
 

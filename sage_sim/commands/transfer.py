@@ -51,31 +51,31 @@ def command(
     from sage_eval.batch import Batch
     from sage_eval.batch.progress import ProgressBar, printable_lines
     from sage_eval.transfer import page
-    from sage_eval.transfer.course import TransferTrials
     from sage_eval.transfer.measures import TransferMeasures, overall
     from sage_eval.transfer.relation import GainRelation
+    from sage_eval.transfer.trials import TransferTrials
 
     agent = agent_arguments.read_agents([use])[0]
-    course = TransferTrials(
+    trials = TransferTrials(
         agent, [options.read_task(each) for each in tasks], episodes, files, clip_actions
     )
     out = out or Path(
-        "profiles", agent_arguments.folder_name("transfer", agent.name, *course.names)
+        "profiles", agent_arguments.folder_name("transfer", agent.name, *trials.names)
     )
     with agent_arguments.stoppable(), Batch(out, workers, scheduler) as batch, ProgressBar() as bar:
         if not batch.slots:
             bar.say("Waiting for a worker to join.")
-        bar.start(course.trials(seeds))
+        bar.start(trials.count(seeds))
         with suppress(KeyboardInterrupt):
-            for failed in course.run(batch, seeds, deadline):
+            for failed in trials.run(batch, seeds, deadline):
                 bar.advance(failed)
         batch.check_unchanged()
         for notice in batch.notices():
             bar.say(notice)
-    measures = TransferMeasures(course)
-    relation = GainRelation(measures.forward, course.complexities())
+    measures = TransferMeasures(trials)
+    relation = GainRelation(measures.forward, trials.complexities())
     report, table = page.write_report(measures, relation, out), page.table(measures)
-    for cause, count in course.failures.most_common(3):
+    for cause, count in trials.failures.most_common(3):
         click.echo(printable_lines(f"{count} trials failed, and are left out: {cause}"), err=True)
     if as_json:
         summary = {
@@ -85,10 +85,10 @@ def command(
             "gain_per_task": relation.per_task,
             "gain_per_doubling": relation.per_doubling,
             "by_number": page.number_table(relation).records(),
-            "tasks": page.task_table(course.names, relation).records(),
+            "tasks": page.task_table(trials.names, relation).records(),
             "orders": table.records(),
-            "failed": course.failures.total(),
-            "trouble": course.trouble,
+            "failed": trials.failures.total(),
+            "trouble": trials.trouble,
             "report": str(report),
         }
         click.echo(msgspec.json.encode(summary).decode())
@@ -96,13 +96,13 @@ def command(
         lines = [
             *measures.summary(),
             *relation.summary(),
-            *course.trouble_in_words(),
+            *trials.trouble_in_words(),
             "",
             table.text(),
             "",
-            page.task_table(course.names, relation).text(),
+            page.task_table(trials.names, relation).text(),
             "",
             f"Report: {report}",
         ]
         click.echo(printable_lines("\n".join(lines)))
-    return int(bool(course.failures))
+    return int(bool(trials.failures))

@@ -146,6 +146,14 @@ def test_failed_seeds_show_beside_the_means_that_lack_them(troubled):
     assert (by_agent["broken"], by_agent["perfect"]) == ("2 runs crashed", "")
 
 
+def test_an_oracle_s_score_is_marked_as_privileged(tmp_path):
+    task = {"name": "lambda", "params": {"steps": 20, "privileged": True}}
+    run_study({"task": task, "stop": {"episodes": 1}, "seeds": 1, "agents": ["oracle"]}, tmp_path)
+    (row,) = Report(tmp_path).tables["scores"].records()
+    assert (row["agent"], row["trouble"]) == ("oracle", "privileged senses")
+    assert pd.read_csv(tmp_path / "results.csv").trouble.tolist() == ["privileged senses"]
+
+
 def test_an_agent_that_leaves_early_is_marked_and_scored_over_the_whole_time(troubled):
     row = troubled[2].loc["quitter", "whole"]
     assert row.early_exits == 1 and "early" in row.trouble

@@ -8,8 +8,8 @@ from support import sage, write
 from sage_core.errors import InputError
 from sage_core.schema.entry import TaskChoice
 from sage_core.schema.experiment import Agent
-from sage_eval.transfer.course import TaskSequence, TransferTrials, orders
 from sage_eval.transfer.measures import TransferMeasures, overall
+from sage_eval.transfer.trials import TaskSequence, TransferTrials, orders
 from sage_sim.commands.transfer import command
 
 TASK = """
@@ -71,14 +71,14 @@ def test_the_report_shows_where_a_crashing_agent_raised(tmp_path):
 
 
 def test_two_seeds_decide_nothing():
-    course = TransferTrials(
+    trials = TransferTrials(
         Agent(use="random"), [TaskChoice(name="coin"), TaskChoice(name="tides")], 20
     )
     for task, order in enumerate(orders(2)):
-        course.random[task] = {seed: np.zeros(20) for seed in (0, 1)}
-        course.returns[TaskSequence(order, task)] = {seed: np.arange(50.0) for seed in (0, 1)}
-    assert "undecided" in TransferMeasures(course).summary()[0]
-    assert math.isnan(overall(TransferMeasures(course).forward).value)
+        trials.random[task] = {seed: np.zeros(20) for seed in (0, 1)}
+        trials.returns[TaskSequence(order, task)] = {seed: np.arange(50.0) for seed in (0, 1)}
+    assert "undecided" in TransferMeasures(trials).summary()[0]
+    assert math.isnan(overall(TransferMeasures(trials).forward).value)
 
 
 @pytest.mark.parametrize("tasks", [2, 3, 5])

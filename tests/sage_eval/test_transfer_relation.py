@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from sage_eval.complexity.measure import STATED, Complexity
-from sage_eval.transfer.course import orders
 from sage_eval.transfer.measures import TransferEffect
 from sage_eval.transfer.relation import GainRelation
+from sage_eval.transfer.trials import orders
 
 
 def relation(sizes, per_task=0.0, per_doubling=0.0, quirks=0.0, seeds=8, seed=0, learned=range(8)):

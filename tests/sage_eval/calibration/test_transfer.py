@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from sage_eval.transfer.course import TaskSequence, orders
 from sage_eval.transfer.measures import TransferMeasures, overall
+from sage_eval.transfer.trials import TaskSequence, orders
 
 pytestmark = pytest.mark.heavy
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from sage_core.errors import InputError
 from sage_eval.figure2.findings import judge
 from sage_eval.figure2.study_returns import StudyReturns
 from sage_eval.figure2.verdicts import (
@@ -150,6 +151,20 @@ def test_a_copy_of_the_first_release_s_binning_study_is_still_judged():
     scores = {"2 bins": 200, "3 bins": 20, "4 bins": 190, "2 bins and reward alone": 30}
     curves = by_condition(**{name: flat(clean=score) for name, score in scores.items()})
     assert verdicts("f-binning", curves) == ["reproduced"]
+
+
+@pytest.mark.parametrize(
+    ("name", "curves", "need"),
+    [
+        ("b-hidden", by_condition(DDQ=flat(v_hidden=1)), '"DDQ" under "v noised"'),
+        ("d-actor-critic", inverted((10,), AC=steps((30, 99))), "the end of that change"),
+        ("f-ona", inverted((10,), ONA=steps((30, 99))), "a learner other than ONA"),
+        ("f-binning", by_condition(**{"a 2 bins": flat(clean=1)}), '"a 3 bins"'),
+    ],
+)
+def test_an_edited_study_is_told_what_it_lacks(name, curves, need):
+    with pytest.raises(InputError, match=f"{name}.yaml: .*{need}"):
+        judge({name: curves})
 
 
 def test_ona_is_judged_against_its_strongest_rival():

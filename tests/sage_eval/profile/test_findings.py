@@ -111,6 +111,13 @@ def test_profiles_on_other_scales_are_not_taken_for_comparable(tmp_path, spread)
         report(beside=[one], baseline=two)
 
 
+def test_options_that_nothing_runs_with_are_named(tmp_path):
+    Profile(terms=TERMS, agents=[findings().record]).write(tmp_path)
+    lines = []
+    make_profile(ProfileOptions(beside=[tmp_path], only=["a"], out=tmp_path), lines.append, 0)
+    assert lines == ["With only --beside nothing runs, so this ignores --only."]
+
+
 def test_trials_that_all_crashed_have_no_mean_return(tmp_path, capsys):
     crashed = [scored(Outcome(error="ValueError"), seed) for seed in range(4)]
     _, html, digest = shown(findings(crashed), tmp_path, capsys)

@@ -43,8 +43,7 @@ class TaskSequence:
 class TransferTrials:
     """One agent's trials over several tasks, and their results.
 
-    `returns` and `random` fill as trials finish: each episode's return, by route and seed.
-
+    `returns` and `random` fill as trials finish: each episode's return, by sequence and seed.
     `failures` are counted by cause, and `logs` has what the first trial of each printed.
     """
 
@@ -90,7 +89,7 @@ class TransferTrials:
     def path(self, order: TaskOrder) -> str:
         return " → ".join(self.names[number] for number in order)
 
-    def trials(self, seeds: int) -> int:
+    def count(self, seeds: int) -> int:
         return seeds * len(self._jobs)
 
     def trouble_in_words(self) -> list[str]:
