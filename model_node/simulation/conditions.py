@@ -70,12 +70,11 @@ class Condition:
 
     def holds(self, world: World, returns: Returns) -> bool:
         laws = world.laws
-        if laws is not self._laws:
-            self._compile(laws)
+        reads = self.reads(laws)
         if self._evaluate is None:
             return False
-        true = world.values() if self._reads else []
-        values = {name: true[laws.index[name]] for name in self._reads}
+        true = world.values() if reads else []
+        values = {name: true[laws.index[name]] for name in reads}
         dt = laws.task.dt
         values |= {"dt": dt, "tick": world.step, "time": world.step * dt, "episode": world.episode}
         try:
