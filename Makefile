@@ -71,8 +71,8 @@ bench: .venv/.test
 	$(BIN)/pip install -q -e ".[bench]"
 	$(BIN)/python benchmarks/run_all.py $(ONLY)
 
-soak: .venv/.base
-	$(BIN)/python benchmarks/soak.py
+soak: .venv/.robot
+	$(BIN)/python benchmarks/soak.py $(TASK)
 
 figure2: .venv/.base
 	$(BIN)/pip install -q -e ".[ona]"
