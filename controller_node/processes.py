@@ -17,6 +17,10 @@ from sage_core.stop_signal import PIPE_VARIABLE, send_stop
 
 # Python puts the working folder first on the path, where it could shadow our imports.
 WITHOUT_WORKING_FOLDER = "import sys; sys.path = list(filter(None, sys.path))"
+# By its name in argv, sage_sim.registration knows a node that needs no Gymnasium.
+_START = (
+    f"{WITHOUT_WORKING_FOLDER}; sys.argv[0] = 'sage-sim'; from sage_sim.cli import main; main()"
+)
 _STANDARD_ERROR = 2
 _ERROR_VARIABLE, _LONGEST_ERROR = "SAGE_ERROR_FILE", 2000
 
@@ -52,9 +56,8 @@ class NodeProcess:
         reader, self._pipe = os.pipe()
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         files = {PIPE_VARIABLE: reader, _ERROR_VARIABLE: self._errors.fileno()}
-        start = f"{WITHOUT_WORKING_FOLDER}; from sage_sim.cli import main; main()"
         self._process = subprocess.Popen(
-            [sys.executable, "-c", start, *arguments],
+            [sys.executable, "-c", _START, *arguments],
             env={**os.environ, **environment, **{key: str(files[key]) for key in files}},
             stdin=subprocess.DEVNULL,
             stdout=_STANDARD_ERROR if stdout_to_stderr else None,

@@ -8,7 +8,7 @@ from pathlib import Path
 from model_node.engines.mujoco.options import Mujoco, MujocoLoader
 from sage_core.errors import printable
 from sage_core.schema.task import Task
-from sage_sim.new_file import write_new
+from sage_eval.files import creating
 
 Offers = dict[str, dict[str, str]]
 _WIDTH = 100
@@ -58,4 +58,5 @@ def write_task(path: Path, model: Path, dt: float, offers: Offers) -> None:
         "terminate: false  # A condition, such as: qpos[0] > 1",
         f"max_steps: {max(1, round(_SECONDS / dt))}",
     ]
-    write_new(path, "\n".join(lines) + "\n")
+    with creating(path) as draft:
+        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")

@@ -12,7 +12,6 @@ from model_node.loading.experiments import load
 from sage_core.errors import InputError
 from sage_core.schema.fields import FORMAT_VERSION
 from sage_sim import options
-from sage_sim.new_file import write_new
 
 _GENERATOR = "causal-chain"
 
@@ -48,7 +47,7 @@ def command(seed: int, count: int | None, out: Path | None, as_json: bool, **sha
     if existing := next((path for path in seeds if path.exists()), None):
         raise InputError(f"{existing}: this exists already, and is never overwritten")
     for path, own_seed in seeds.items():
-        write_new(path, _task_file(own_seed, params))
+        _write(path, _task_file(own_seed, params))
     if as_json:
         click.echo(json.dumps({"files": [*map(str, seeds)], "solver": "chain-solver"}))
     else:
@@ -64,3 +63,12 @@ def _task_file(seed: int, params: dict[str, Any]) -> str:
     keys = {"version": FORMAT_VERSION} | task | {"name": f"{_GENERATOR}-{seed}"}
     text = yaml.safe_dump(keys, sort_keys=False, default_flow_style=None, width=100)
     return f"# sage-sim generate {' '.join(flags.split())}\n{text}"
+
+
+def _write(path: Path, text: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None

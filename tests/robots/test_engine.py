@@ -255,6 +255,6 @@ def test_check_lists_a_model_and_writes_a_task_that_runs(tmp_path):
     env = sage_sim.make(file)
     assert env.reset(seed=0)[0][8] == -0.6 and env.observation_names[-1] == "gyro[2]"
     written, again = file.read_text(), sage("check", model, "--write", file)
-    assert again.returncode == 2 and "File exists" in again.stderr and file.read_text() == written
+    assert again.returncode == 2 and "it exists" in again.stderr and file.read_text() == written
     with pytest.raises(InputError, match="is a model, and a task is needed"):
         sage_sim.make(model)

@@ -6,6 +6,7 @@ import sys
 import pytest
 from click.testing import CliRunner
 
+from controller_node.processes import NodeProcess
 from model_node.loading.experiments import load
 from sage_core.errors import InputError
 from sage_eval.paper_values.playing import RunSpec, returns
@@ -85,10 +86,15 @@ def test_importing_the_package_adds_no_import_hook():
 
 
 @pytest.mark.parametrize("command", ["controller", "view", "inject"])
-def test_a_node_without_a_world_does_not_load_gymnasium(command, monkeypatch):
+def test_a_node_without_a_world_does_not_load_gymnasium(command, monkeypatch, capfd):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     done = python("-m", "sage_sim", command, "--help")
     assert done.returncode == 0 and " click" in done.stderr and " gymnasium\n" not in done.stderr
+    supervised = NodeProcess(command, [command, "--help"], {}, stdout_to_stderr=False)
+    assert supervised.poll(wait=True).status == 0
+    supervised.kill()
+    imported = capfd.readouterr().err
+    assert " click" in imported and " gymnasium\n" not in imported
 
 
 @pytest.mark.heavy

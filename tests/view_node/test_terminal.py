@@ -2,10 +2,14 @@ import io
 
 from msgspec.structs import replace
 from rich.console import Console
+from support import ROOT
 
 from sage_core.control_messages import Health, History, Journal
 from sage_core.journal import EpisodeEnd, Event
-from view_node import learning_curve
+from sage_core.stop_signal import StopSignal
+from sage_eval.replay import Replay
+from sage_eval.replay.feed import ReplayFeed
+from view_node import learning_curve, node
 from view_node.progress import RunProgress
 from view_node.terminal import LivePanel, PlainLines
 
@@ -69,3 +73,9 @@ def test_a_view_that_comes_late_takes_the_scores_of_the_whole_run():
     assert (curve.count, curve.mean, curve.recent_mean) == (5000, 2499.5, 4994.5)
     late.take(Journal(0.0, [replace(last, episode=5000)]))
     assert (late.scores.episodes, whole.episodes) == (5001, 5000)
+
+
+def test_a_plot_of_an_unknown_format_is_an_error_with_no_traceback(tmp_path, capsys):
+    feed = ReplayFeed(Replay(ROOT / "tests" / "fixtures" / "run-v3"), 1e6)
+    assert node.serve(feed, StopSignal(), tmp_path / "returns.xyz")
+    assert "returns.xyz: Format 'xyz' is not supported" in capsys.readouterr().err
