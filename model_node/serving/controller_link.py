@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from typing import Any
 
 from msgspec.structs import replace
@@ -66,7 +67,9 @@ class ControllerLink:
         self._drops_internals = False
         self._commands: list[object] = []
         self.next_report = self._heard_at = self._health_at = self._pacer.now()
-        self._lines_searched = self._ticks_at_health = 0
+        self._lines_searched = 0
+        # Over one report's time alone, one tick more would show 20 ticks per second as 24.
+        self._ticks_by_time = deque([(self._health_at, 0)], maxlen=4)
         self._time_sent = -1.0
         self._rate = 0.0
         self._requests: dict[int, int] = {}
@@ -223,8 +226,9 @@ class ControllerLink:
             journal.clear()
         if now - self._health_at >= _HEALTH_SECONDS:
             clock_ticks = simulation.ticks + simulation.idle
-            self._rate = (clock_ticks - self._ticks_at_health) / (now - self._health_at)
-            self._health_at, self._ticks_at_health = now, clock_ticks
+            then, ticks_then = self._ticks_by_time[0]
+            self._rate, self._health_at = (clock_ticks - ticks_then) / (now - then), now
+            self._ticks_by_time.append((now, clock_ticks))
             self._link.send(self._health())
 
     def _drop_internals_if_behind(self, journal: list[Line]) -> None:
