@@ -27,7 +27,7 @@ def setup_digest(setup: Setup) -> dict[str, str]:
     left_out: dict[str, Any] = dict.fromkeys(_NOT_THE_MODELS, True)
     left_out["agents"] = {"__all__": HOW_AN_AGENT_IS_STARTED}
     keys = setup.experiment.model_dump(mode="json", exclude=left_out)
-    keys["task"] = setup.task.spec.model_dump(mode="json", exclude={"engine", "gazebo"})
+    keys["task"] = setup.task.spec.model_dump(mode="json", exclude={"engine"})
     if files := (setup.task.spec.engine or {}).get("files"):
         keys["task"]["files"] = files
     return {

@@ -40,9 +40,9 @@ def load_module(where: str) -> ModuleType:
         with _loading:
             if where.endswith(OBJECT_SUFFIX):
                 return import_object(Path(where))
-            return (
-                import_file(Path(where)) if is_code_file(where) else importlib.import_module(where)
-            )
+            if is_code_file(where):
+                return import_file(Path(where))
+            return importlib.import_module(where)
     except InputError:
         raise
     except Exception as error:
@@ -55,15 +55,14 @@ def load_function(reference: str) -> Callable[..., Any]:
     module = load_module(where)
     function = getattr(module, name, None)
     if not callable(function):
-        own = [key for key, value in vars(module).items() if inspect.isfunction(value)]
-        own += [
-            k
-            for k, v in vars(module).items()
-            if inspect.isclass(v) and v.__module__ == module.__name__
+        own = [
+            key
+            for key, value in vars(module).items()
+            if inspect.isfunction(value)
+            or (inspect.isclass(value) and value.__module__ == module.__name__)
         ]
-        raise ConfigError(
-            f'{where} has no function "{name}"', hint=suggestion(name, own, "Its functions are")
-        )
+        hint = suggestion(name, own, "Its functions are")
+        raise ConfigError(f'{where} has no function "{name}"', hint=hint)
     return function  # type: ignore[no-any-return]
 
 
@@ -81,7 +80,8 @@ def check_parameter_names(params: Mapping[str, Any], known: list[str], owner: st
     for key in params:
         if key not in known:
             hint = suggestion(key, known, "Its parameters are")
-            raise ConfigError(f'{owner} has no parameter "{key}"', ("params", key), "", hint, True)
+            cause = f'{owner} has no parameter "{key}"'
+            raise ConfigError(cause, ("params", key), hint=hint, on_key=True)
 
 
 def call_user_code(owner: str, function: Any, /, *arguments: Any, **keywords: Any) -> Any:

@@ -16,8 +16,9 @@ import numpy as np
 
 from agent_sdk.agents.action_set import finite_actions, softmax_choice
 from agent_sdk.agents.experience import play
-from agent_sdk.agents.senses import Scaler, Senses, Span
-from agent_sdk.agents.settings import check_range, seed_of
+from agent_sdk.agents.senses import Scaler, Senses
+from agent_sdk.agents.settings import check_range, check_shares, seed_of
+from sage_core.native_spaces import Span
 
 # The share of the covariance, and of the advantages' mean square, that survives a batch.
 MEMORY = 0.97
@@ -44,8 +45,7 @@ def train(
     """
     check_range("actor_rate", actor_rate, 0.0)
     check_range("critic_rate", critic_rate, 0.0)
-    for name, share in {"gamma": gamma, "trace": trace, "softening": softening}.items():
-        check_range(name, share, 0.0, 1.0)
+    check_shares(gamma=gamma, trace=trace, softening=softening)
     check_range("features", features, 0)
     check_range("batch", batch, 1)
     senses = Senses(env)
@@ -163,7 +163,7 @@ class ActorCritic:
         self._batches = MEMORY * self._batches + 1
         mean_square = advantages.dot(advantages) / count
         self._mean_square += (mean_square - self._mean_square) / self._batches
-        surprise = advantages / (math.sqrt(self._mean_square) or 1.0)
+        normalised = advantages / (math.sqrt(self._mean_square) or 1.0)
 
         logits = features.dot(self._actor.T)
         slope = np.exp(logits - logits.max(axis=1, keepdims=True))
@@ -171,14 +171,14 @@ class ActorCritic:
         slope[np.arange(count), self._choices] += 1
         # The pull grows with a logit's square, but never takes more than half of it at once.
         pull = logits * np.minimum(rates.softening * np.abs(logits), 0.5)
-        wishes = np.column_stack([advantages, slope * surprise[:, None] - pull])
+        targets = np.column_stack([advantages, slope * normalised[:, None] - pull])
 
         averaging = features.T / count
         fresh = averaging.dot(features)
         self._covariance += (fresh - self._covariance) / self._batches
         # Counting the batch's own covariance again keeps the critic from overshooting its targets.
         metric = self._covariance + rates.critic * fresh + self._ridge
-        step = np.linalg.solve(metric, averaging.dot(wishes))
+        step = np.linalg.solve(metric, averaging.dot(targets))
         self._critic += rates.critic * step[:, 0]
         self._actor += rates.actor * step[:, 1:].T
 
@@ -190,6 +190,7 @@ class ActorCritic:
             if outcome is None:
                 advantage = 0.0
             else:
-                advantage = outcome[0] + outcome[1] * (after + trace * advantage) - value
+                reward, discount = outcome
+                advantage = reward + discount * (after + trace * advantage) - value
             advantages.append(advantage)
         return np.array(advantages[::-1])

@@ -28,7 +28,7 @@ def balance(
     if not isinstance(gains, (list, tuple)):
         raise InputError(f"gains must be a list of numbers, not {gains!r}")
     for gain in gains:
-        check_range("each gain", gain, -1e30)
+        check_range("each gain", gain)
     if len(gains) != len(slots):
         raise InputError(f"there are {len(slots)} sensors but {len(gains)} gains; give one each")
     weighted = list(zip(slots, gains, strict=True))

@@ -14,7 +14,7 @@ from agent_sdk.agents.action_set import finite_actions
 from agent_sdk.agents.experience import play
 from agent_sdk.agents.network import Network
 from agent_sdk.agents.senses import Scaler, Senses
-from agent_sdk.agents.settings import check_layers, check_range, seed_of
+from agent_sdk.agents.settings import check_layers, check_range, check_shares, seed_of
 
 
 def train(
@@ -39,8 +39,7 @@ def train(
     decisions, and the target network is refreshed every `target_every` batches. With `scale` the
     sensors are scaled by their ranges; without it the network gets them as they are.
     """
-    for name, share in {"learning_rate": learning_rate, "gamma": gamma, "epsilon": epsilon}.items():
-        check_range(name, share, 0.0, 1.0)
+    check_shares(learning_rate=learning_rate, gamma=gamma, epsilon=epsilon)
     check_layers(hidden)
     schedule = Schedule(explore_for, lookahead, memory, batch, learn_every, target_every)
     for name, count in vars(schedule).items():

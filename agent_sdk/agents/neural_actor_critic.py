@@ -12,7 +12,7 @@ from agent_sdk.agents.action_set import finite_actions, softmax_choice
 from agent_sdk.agents.experience import play
 from agent_sdk.agents.network import Network
 from agent_sdk.agents.senses import Scaler, Senses
-from agent_sdk.agents.settings import check_layers, check_range, seed_of
+from agent_sdk.agents.settings import check_layers, check_range, check_shares, seed_of
 
 
 def train(
@@ -32,9 +32,7 @@ def train(
     of those decisions. `entropy` is the weight of the bonus for an undecided policy. With `scale`
     the sensors are scaled by their ranges; without it the networks get them as they are.
     """
-    shares = {"actor_rate": actor_rate, "critic_rate": critic_rate, "gamma": gamma}
-    for name, share in shares.items():
-        check_range(name, share, 0.0, 1.0)
+    check_shares(actor_rate=actor_rate, critic_rate=critic_rate, gamma=gamma)
     check_range("entropy", entropy, 0.0)
     check_range("batch", batch, 1)
     check_layers(hidden)

@@ -100,7 +100,7 @@ def _weights(senses: Senses, reduce: Mapping[str, float]) -> list[tuple[int, flo
     if not isinstance(reduce, Mapping) or not reduce:
         raise InputError(f"reduce must map sensors to weights, not {reduce!r}")
     for name, weight in reduce.items():
-        check_range(f"the weight of {name} in reduce", weight, -1e30)
+        check_range(f"the weight of {name} in reduce", weight)
     return list(zip(senses.slots(list(reduce)), reduce.values(), strict=True))
 
 
@@ -110,7 +110,7 @@ def _region(senses: Senses, goal: Mapping[str, Sequence[float]]) -> list[tuple[i
     ):
         raise InputError(f"goal must map sensors to [low, high], not {goal!r}")
     for name, (low, high) in goal.items():
-        check_range(f"the low end of goal {name}", low, -1e30)
+        check_range(f"the low end of goal {name}", low)
         check_range(f"the high end of goal {name}", high, float(low))
     slots = senses.slots(list(goal))
     return [(slot, low, high) for slot, (low, high) in zip(slots, goal.values(), strict=True)]

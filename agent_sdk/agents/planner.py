@@ -35,10 +35,10 @@ def plan(
     check_range("gamma", gamma, 0.0, 1.0)
     check_range("repeat", repeat, 1, budget)
     if goal is not None:
-        check_range("goal", goal, -1e30, 1e30)
+        check_range("goal", goal)
     actions = finite_actions(env.action_space, levels)
-    if budget < len(actions) * repeat:
-        least = len(actions) * repeat
+    least = len(actions) * repeat
+    if budget < least:
         raise InputError(f"budget must be at least {least}, to try each action once, not {budget}")
     seat = env.unwrapped
     if not isinstance(seat, SeatEnv):

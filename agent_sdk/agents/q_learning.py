@@ -10,7 +10,7 @@ import numpy as np
 from agent_sdk.agents.action_set import finite_actions
 from agent_sdk.agents.experience import play
 from agent_sdk.agents.senses import Senses, cell_of
-from agent_sdk.agents.settings import check_range, seed_of
+from agent_sdk.agents.settings import check_range, check_shares, seed_of
 
 
 def train(
@@ -27,10 +27,8 @@ def train(
 
     A whole number is a state as it stands; any other value falls into one of `bins` bins.
     """
-    check_range("learning_rate", learning_rate, 0.0, 1.0)
-    check_range("gamma", gamma, 0.0, 1.0)
-    check_range("epsilon", epsilon, 0.0, 1.0)
-    check_range("initial_value", initial_value, -1e30, 1e30)
+    check_shares(learning_rate=learning_rate, gamma=gamma, epsilon=epsilon)
+    check_range("initial_value", initial_value)
     check_range("bins", bins, 1)
     senses = Senses(env)
     actions = finite_actions(env.action_space, levels)

@@ -10,11 +10,9 @@ from gymnasium import spaces
 
 from agent_sdk.agents.settings import check_flag
 from sage_core.errors import InputError, suggestion
-from sage_core.native_spaces import UNBOUNDED
+from sage_core.native_spaces import Span, bounded_span
 
 MOST_SLOTS = 1024
-
-Span = tuple[float, float]
 
 
 class Senses:
@@ -28,9 +26,10 @@ class Senses:
             str(slot) for slot in range(self.size)
         )
         declared = _declared(env, "observation_ranges", self.size) or [None] * self.size
+        lows, highs = flat.low.astype(float).tolist(), flat.high.astype(float).tolist()
         self.spans: list[Span | None] = [
-            _usable(span) or _usable((low, high))
-            for span, low, high in zip(declared, flat.low.tolist(), flat.high.tolist(), strict=True)
+            (span and bounded_span(*span)) or bounded_span(low, high)
+            for span, low, high in zip(declared, lows, highs, strict=True)
         ]
         is_vector = isinstance(space, spaces.Box) and len(space.shape) == 1
         self.vector: Callable[[Any], Any] = (
@@ -108,9 +107,3 @@ def _declared(env: gymnasium.Env, attribute: str, size: int) -> tuple[Any, ...]:
     # A wrapper may have changed the observations, and then the declaration is not about them.
     declared = tuple(getattr(env.unwrapped, attribute, None) or ())
     return declared if len(declared) == size else ()
-
-
-def _usable(span: Span | None) -> Span | None:
-    if span is None or not 0 < span[1] - span[0] < UNBOUNDED:
-        return None
-    return float(span[0]), float(span[1])

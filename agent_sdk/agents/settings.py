@@ -28,11 +28,20 @@ def check_layers(hidden: Sequence[int]) -> None:
         check_range("each size in hidden", size, 1)
 
 
-def check_range(name: str, value: float, low: float, high: float = math.inf) -> None:
+def check_shares(**shares: float) -> None:
+    """Refuse any of these parameters that is not from 0 to 1."""
+    for name, share in shares.items():
+        check_range(name, share, 0.0, 1.0)
+
+
+def check_range(name: str, value: float, low: float = -math.inf, high: float = math.inf) -> None:
     """Refuse a parameter outside [low, high]. An integer `low` asks for a whole number."""
     whole = isinstance(low, int)
     is_number = isinstance(value, int if whole else (int, float)) and not isinstance(value, bool)
     if not (is_number and low <= value <= high and math.isfinite(value)):
-        kind = "a whole number" if whole else "a number"
-        span = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise InputError(f"{name} must be {kind} {span}, not {value!r}")
+        wanted = "a whole number" if whole else "a number"
+        if high < math.inf:
+            wanted += f" from {low:g} to {high:g}"
+        elif low > -math.inf:
+            wanted += f" of at least {low:g}"
+        raise InputError(f"{name} must be {wanted}, not {value!r}")

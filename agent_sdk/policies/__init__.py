@@ -1,1 +1,1 @@
-"""A trained policy as an agent: a callable, an ONNX file or a Stable-Baselines3 file."""
+"""A trained policy as an agent: a callable, a model's file or a server. Start at `player.py`."""

@@ -11,6 +11,7 @@ from sage_core.agent_messages import SeatSpec
 from sage_core.errors import ConfigError, suggestion, under
 from sage_core.native_spaces import NativeSpaces, Part
 from sage_core.seat_env import NUMBERS
+from sage_core.variable_names import title_of
 
 PREVIOUS_ACTION = "previous_action"
 Reader = Callable[[Any], Any]
@@ -43,10 +44,9 @@ class InputBuilder:
                 return self._vector(value)
             if isinstance(value, dict):
                 return lambda _: str(value["text"])
-            is_near = value.isidentifier() and difflib.get_close_matches(
-                value, self._readers, 1, 0.8
-            )
-            if is_near or value.partition("[")[0] in (*self._hidden, *self._readers):
+            is_variable = title_of(value) in (*self._hidden, *self._readers)
+            near = difflib.get_close_matches(value, self._readers, n=1, cutoff=0.8)
+            if is_variable or (value.isidentifier() and near):
                 return self._sense(value, f" For constant text, write {{text: {value}}}.")
             return lambda _: value
 
@@ -84,7 +84,7 @@ def _sense_readers(spec: SeatSpec) -> dict[str, Reader]:
     for place, sensor in enumerate(spec.sensors):
         places[sensor.name] = place
         if "[" in sensor.name:
-            places.setdefault(sensor.name.partition("[")[0], []).append(place)
+            places.setdefault(title_of(sensor.name), []).append(place)
     readers |= {name: _numbers(own, bool(spec.images)) for name, own in places.items()}
     return readers | {image.name: itemgetter(image.name) for image in spec.images}
 

@@ -66,7 +66,6 @@ def shape_in_words(value: Any) -> str:
     if isinstance(value, spaces.Space):
         return str(value)[:80] if value.shape is None else f"the shape {value.shape}"
     if isinstance(value, np.ndarray | list | tuple) or hasattr(value, "shape") and not is_number:
-        return (
-            f"the shape {tuple(getattr(value, 'shape', None) or np.asarray(value, object).shape)}"
-        )
+        shape = getattr(value, "shape", None) or np.asarray(value, object).shape
+        return f"the shape {tuple(shape)}"
     return f"the number {value:g}" if is_number else repr(value)[:60]

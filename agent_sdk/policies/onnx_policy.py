@@ -30,10 +30,7 @@ _DIRECTION = re.compile(r"(^|_)(in|out|input|output|next|new|prev)(?=_|$)")
 
 
 class OnnxPolicy(Policy):
-    """The observation feeds one input, or a dictionary's keys feed those of their names.
-
-    Any other input is a recurrent state: zeros at first, and then the output that goes with it.
-    """
+    """A session of onnxruntime, with its recurrent state."""
 
     def __init__(self, path: Path, params: Mapping[str, Any]) -> None:
         runtime = require("onnxruntime", "onnx")
@@ -84,16 +81,13 @@ class OnnxPolicy(Policy):
         output, *states = self._session.run([self._action, *self._states.values()], feed)
         self._memory = dict(zip(self._states, states, strict=True))
         actions = self._actions
-        if isinstance(actions, spaces.Discrete) and output.size == actions.n > 1:
-            scores = output.ravel() if masks is None else np.where(masks, output.ravel(), -np.inf)
-            return int(actions.start + scores.argmax())
-        has_scores = output.ndim > 1 and output.dtype.kind == "f"
-        if (
-            isinstance(actions, spaces.Discrete)
-            and has_scores
-            and output.shape[-1] == actions.n > 1
-        ):
-            output = actions.start + output.argmax(-1)  # For each action of a chunk.
+        if isinstance(actions, spaces.Discrete) and actions.n > 1:
+            if output.size == actions.n:
+                scores = output.ravel()
+                allowed = scores if masks is None else np.where(masks, scores, -np.inf)
+                return int(actions.start + allowed.argmax())
+            if output.ndim > 1 and output.dtype.kind == "f" and output.shape[-1] == actions.n:
+                output = actions.start + output.argmax(-1)  # For each action of a chunk.
         while output.ndim > len(actions.shape or ()) and output.shape[0] == 1:
             output = output[0]
         return output

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import add, floordiv, mod, mul, sub, truediv
 
 from sage_core.errors import ConfigError, suggestion
 from sage_core.expressions.tree import Node, constant, name
@@ -34,6 +35,7 @@ _REDUCTIONS = ("sum", "mean", "min", "max")
 _ARITHMETIC = {
     ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%",
 }  # fmt: skip
+_OPERATIONS = {"+": add, "-": sub, "*": mul, "/": truediv, "//": floordiv, "%": mod}
 _COMPARISONS = {
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
 }  # fmt: skip
@@ -222,7 +224,9 @@ class _Checker:
             raise ConfigError(f'there is no function "{function}"', token=function, hint=hint)
         fewest, most = known[function]
         if not fewest <= len(args) <= most:
-            wanted = f"{fewest}{'' if most == fewest else ' or more' if most > 2 else ' or 2'}"
+            wanted = f"{fewest}"
+            if most > fewest:
+                wanted += " or more" if most == _MANY else f" or {most}"
             raise ConfigError(
                 f"{function} takes {wanted} arguments, not {len(args)}", token=function
             )
@@ -253,14 +257,15 @@ def _fixed_index(node: Node) -> float | None:
     values = [part for part in parts if part is not None]
     if not values or len(values) < len(parts):
         return None
-    if node.op in ("neg", "min", "max"):
-        return -values[0] if node.op == "neg" else (min if node.op == "min" else max)(values)
+    if node.op == "neg":
+        return -values[0]
+    if node.op in ("min", "max"):
+        return min(values) if node.op == "min" else max(values)
     if node.op != "chain":
         return None
     total = values[0]
     for operator, value in zip(node.value, values[1:], strict=True):
         if operator in ("/", "//", "%") and value == 0:
             raise ConfigError("the index divides by zero")
-        method = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"}
-        total = getattr(total, f"__{method[operator]}__")(value)
+        total = _OPERATIONS[operator](total, value)
     return total

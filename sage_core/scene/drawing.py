@@ -13,6 +13,7 @@ from sage_core.expressions.checker import Scope, check, no_such_variable
 from sage_core.expressions.python_source import evaluator
 from sage_core.expressions.tree import Node
 from sage_core.schema.scene import COLOURS, MAX_FIGURES, Kind, Picture, Scene, Shape
+from sage_core.variable_names import title_of
 
 Values = Mapping[str, float]
 _FORMULAS = (
@@ -63,7 +64,7 @@ def check_scene(scene: Scene, scope: Scope) -> None:
     named: list[tuple[KeyPath, str]] = [(("assume",), name) for name in scene.assume]
     named += [(("keys", key), name) for key, action in scene.keys.items() for name in action]
     for path, name in named:
-        if name.partition("[")[0] not in scope.variables:
+        if title_of(name) not in scope.variables:
             problem = no_such_variable(name, scope.owner, scope.variables)
             raise ConfigError(problem.cause, (*path, name), hint=problem.hint, on_key=True)
 

@@ -98,6 +98,11 @@ class Teaching(Record):
     """Any of `feedback`, `demonstrate`, `hint` and `intervene`. Anything else raises InputError."""
 
 
+def marked(name: str, is_privileged: bool) -> str:
+    """An agent's name, as results show it."""
+    return f"{name} (privileged)" if is_privileged else name
+
+
 def _agent_name(name: str) -> str:
     if not re.fullmatch(r"[^\x00-\x1f\x7f/]{1,100}", name) or name != name.strip():
         raise ConfigError("an agent's name is 1 to 100 characters on one line, with no slash")
@@ -234,7 +239,7 @@ class Agent(Role):
         return self.marked(self.name)
 
     def marked(self, name: str) -> str:
-        return f"{name} (privileged)" if self.is_privileged else name
+        return marked(name, self.is_privileged)
 
     @property
     def is_program(self) -> bool:

@@ -53,7 +53,7 @@ def stretch(value: Any) -> dict[str, Any]:
     if found := _read_draw(value):
         draw, unit = found
         return {"tick": f"{draw}"} if unit == "ticks" else {"time": value}
-    counts = {"tick", "ticks", "episode", "episodes"}
+    counts = {*TICKS, "episode", "episodes"}
     expected = 'a length such as "200 ms", "10 ticks" or {episodes: 2}'
     amount, unit = quantity(value, expected, {*PER_SECOND, *SECONDS, *counts})
     return {unit.removesuffix("s"): amount} if unit in counts else {"time": seconds(value)}
@@ -116,7 +116,8 @@ def _read_draw(value: Any) -> tuple[Draw, str] | None:
         return None
     expected = f"a draw of plain numbers, as in {FORMS[call[1]]}"
     parts = [quantity(part, expected, _UNITS) for part in call[2].split(",")]
-    usual = quantity(f"0 {call[3]}", expected, _UNITS)[1] or next((u for _, u in parts if u), "")
+    unit_after = quantity(f"0 {call[3]}", expected, _UNITS)[1]
+    usual = unit_after or next((unit for _, unit in parts if unit), "")
     numbers, kinds = [], set()
     for amount, own in parts:
         unit = own or usual
@@ -236,15 +237,11 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, int | float) else value
 
 
-def _lists(value: Any) -> Any:
-    return list(value) if isinstance(value, tuple) else value
-
-
-_AS_IS = PlainSerializer(_lists)
+_WRITTEN = PlainSerializer(_written)
 _NUMBERS = WithJsonSchema({"type": ["number", "boolean", "string", "array"]})
 
 Number = Annotated[float, BeforeValidator(number)]
-Numbers = Annotated[float | tuple[float, ...], one_or_many(number), _AS_IS, _NUMBERS]
+Numbers = Annotated[float | tuple[float, ...], one_or_many(number), _WRITTEN, _NUMBERS]
 Positive = Annotated[float, BeforeValidator(number), AfterValidator(positive)]
 Count = Annotated[int, BeforeValidator(_count)]
 PositiveCount = Annotated[Count, AfterValidator(positive)]
@@ -260,10 +257,12 @@ Interval = Annotated[
 Formula = Annotated[
     float | str,
     PlainValidator(_formula),
-    _AS_IS,
+    _WRITTEN,
     WithJsonSchema({"type": ["number", "boolean", "string"]}),
 ]
-Formulas = Annotated[float | str | tuple[float | str, ...], one_or_many(_formula), _AS_IS, _NUMBERS]
+Formulas = Annotated[
+    float | str | tuple[float | str, ...], one_or_many(_formula), _WRITTEN, _NUMBERS
+]
 Names = Annotated[
     tuple[str, ...],
     BeforeValidator(_names),
@@ -275,7 +274,6 @@ Text = Annotated[str, BeforeValidator(_text)]
 Version = Annotated[int, BeforeValidator(_version)]
 
 # These take a draw in place of a number.
-_WRITTEN = PlainSerializer(_written)
 _LENGTH = WithJsonSchema({"type": ["number", "string", "object"]})
 _AS_TICKS = PlainSerializer(lambda span: _written(span.amount) if span.in_ticks else str(span))
 _AS_SECONDS = PlainSerializer(lambda span: str(span) if span.in_ticks else _written(span.amount))

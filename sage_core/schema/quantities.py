@@ -75,9 +75,9 @@ class Period:
 def period(value: Any) -> Period:
     if isinstance(value, Period):
         return value
-    units = {*PER_SECOND, *SECONDS, "tick", "ticks"} - {""}
+    units = {*PER_SECOND, *SECONDS, *TICKS} - {""}
     amount, unit = quantity(value, 'a time with its unit, such as "5 ticks" or "100 ms"', units)
-    in_ticks = unit.startswith("tick")
+    in_ticks = unit in TICKS
     return Period(positive(amount if in_ticks else seconds(value)), in_ticks)
 
 

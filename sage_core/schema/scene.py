@@ -132,8 +132,8 @@ class Shape(Record):
     @model_validator(mode="after")
     def _coherent(self) -> "Shape":
         own = _OWN_KEYS[self.shape]
-        for key in sorted(self.model_fields_set - {*own, *_SHARED_KEYS}):
-            hint = f"Its own keys are {in_words(own)}."
+        if strange := self.model_fields_set - {*own, *_SHARED_KEYS}:
+            key, hint = min(strange), f"Its own keys are {in_words(own)}."
             raise ConfigError(f'a {self.shape} has no "{key}"', (key,), hint=hint, on_key=True)
         if self.shape == "text" and not self.text and self.value is None:
             raise ConfigError("a text needs a text, a value or both")

@@ -6,6 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from sage_core.errors import InputError
+from sage_core.schema.experiment import marked
 from sage_core.trouble import Trouble
 from sage_eval.anytime.session import FEWEST_EXERCISES, AnytimeResult, ExerciseResult
 from sage_eval.pages.table import Cell, Table
@@ -29,7 +30,7 @@ class ComparedSubject(Struct, frozen=True):
 
 
 class Comparison(Struct, frozen=True):
-    """`left_out` counts the exercises that only some of the subjects finished."""
+    """Several results on one set. `left_out` counts the exercises that only some finished."""
 
     seed: int
     subjects: list[ComparedSubject]
@@ -41,7 +42,7 @@ class Comparison(Struct, frozen=True):
         rows: list[list[Cell]] = [
             [
                 each.folder,
-                each.subject + " (privileged)" * each.privileged,
+                marked(each.subject, each.privileged),
                 *(f"{played.score:5.2f}" for played in each.exercises),
                 each.score,
                 each.difference,

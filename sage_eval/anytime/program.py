@@ -61,9 +61,8 @@ class ProgramSubject:
     ) -> AnytimeSession:
         """A test whose first exercise lasts `seconds`."""
         think = self._agent.think
-        pace = 1 / (
-            _TICK_SECONDS * (1 + ActionTiming("charged", think, _TICK_SECONDS).charge(0.0)[1])
-        )
+        _, thinking_ticks = ActionTiming("charged", think, _TICK_SECONDS).charge(0.0)
+        pace = 1 / (_TICK_SECONDS * (1 + thinking_ticks))
         return AnytimeSession(result, seconds, pace, declared=think is not None, adjust=adjust)
 
     def play(self, session: Session) -> ExerciseResult:

@@ -15,7 +15,7 @@ from msgspec import Struct, field
 
 from model_node.loading.experiments import Sources, resolve
 from sage_core.schema.entry import TaskChoice
-from sage_core.schema.experiment import Agent, Clock, Experiment
+from sage_core.schema.experiment import Agent, Clock, Experiment, marked
 from sage_core.setup import Setup
 from sage_core.streams import derived_seed
 from sage_core.trouble import Trouble
@@ -100,12 +100,12 @@ class AnytimeResult(Struct, kw_only=True):
         if not any(played.interactions for played in self.marks[:exercises]):
             return mean_estimate([])
         scores = [played.score for played in self.marks[:exercises]]
-        plain, n = _mean(scores), len(scores)
+        mean, n = mean_estimate(scores).value, len(scores)
         if n < FEWEST_EXERCISES:
-            return plain
+            return Estimate(mean, math.nan, math.nan, n)
         spread = math.sqrt((n * float(np.var(scores)) + _DOUBT**2) / n)
         half = float(t_quantile(n)) * spread / math.sqrt(n)
-        return Estimate(plain.value, max(plain.value - half, -1.0), min(plain.value + half, 1.0), n)
+        return Estimate(mean, max(mean - half, -1.0), min(mean + half, 1.0), n)
 
     @property
     def adjusted(self) -> Estimate:
@@ -121,7 +121,7 @@ class AnytimeResult(Struct, kw_only=True):
         return sum((played.trouble for played in self.marks), Trouble())
 
     def in_words(self) -> str:
-        who, done = self.subject + " (privileged)" * self.privileged, len(self.marks)
+        who, done = marked(self.subject, self.privileged), len(self.marks)
         trouble = f" Trouble: {', '.join(self.trouble.phrases())}." if self.trouble else ""
         if done < FEWEST_EXERCISES:
             why = f"it takes {FEWEST_EXERCISES} exercises, and had {done}"
@@ -245,9 +245,3 @@ def lambda_setup(seed: int, size: Mapping[str, float], neutral: bool, privileged
         agents=(Agent(name="subject", external=True),),
     )
     return resolve(experiment, Path(), Sources())
-
-
-def _mean(values: list[float]) -> Estimate:
-    estimate = mean_estimate(values)
-    enough = len(values) >= FEWEST_EXERCISES
-    return estimate if enough else Estimate(estimate.value, math.nan, math.nan, estimate.n)
