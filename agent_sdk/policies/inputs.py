@@ -44,9 +44,12 @@ class InputBuilder:
                 return self._vector(value)
             if isinstance(value, dict):
                 return lambda _: str(value["text"])
-            is_variable = title_of(value) in (*self._hidden, *self._readers)
+            names = [name.strip() for name in value.split(",")]
+            known = [title_of(name) in (*self._hidden, *self._readers) for name in names]
+            if len(names) > 1 and all(known):
+                return self._vector(names)
             near = difflib.get_close_matches(value, self._readers, n=1, cutoff=0.8)
-            if is_variable or (value.isidentifier() and near):
+            if all(known) or (value.isidentifier() and near):
                 return self._sense(value, f" For constant text, write {{text: {value}}}.")
             return lambda _: value
 

@@ -27,6 +27,10 @@ from sage_core.user_code import check_parameter_names
 _TYPES = {"float": "float32", "double": "float64", "string": "object"}
 # What is left of a state's name without these is the same going in and coming out.
 _DIRECTION = re.compile(r"(^|_)(in|out|input|output|next|new|prev)(?=_|$)")
+_GUESSED_STATE = (
+    'The input "{}" is taken as a recurrent state, fed by the output "{}". To feed it from the '
+    "task, give the agent inputs."
+)
 
 
 class OnnxPolicy(Policy):
@@ -62,13 +66,14 @@ class OnnxPolicy(Policy):
             if shape is None:
                 raise self._misfit(given)
             self._shapes[name] = shape
+        self.notices = ()
         self._states = self._paired_states(given)
         others = [name for name in self._outputs if name not in self._states.values()]
         named = [name for name in others if re.fullmatch(r"(\w*_)?actions?", name.lower())]
         self._action = self._chosen or (named or others)[0]
         if self._chosen is None and len(others) > 1:
             which = f'Of the outputs {in_words(others)}, "{self._action}" is taken as the action.'
-            self.notices = (f"{which} For another, give params: {{output: NAME}}.",)
+            self.notices += (f"{which} For another, give params: {{output: NAME}}.",)
 
     def reset(self) -> None:
         self._memory = {name: _zeros(self._inputs[name]) for name in self._states}
@@ -121,6 +126,8 @@ class OnnxPolicy(Policy):
                 if output := next((each for each in free if is_pair(name, each)), None):
                     states[name] = output
                     free.remove(output)
+                    if is_pair is has_its_shape:
+                        self.notices += (_GUESSED_STATE.format(name, output),)
         if len(states) < len(waiting) or len(states) == len(self._outputs):
             raise self._misfit(given)
         return states

@@ -116,6 +116,8 @@ def test_inputs_as_a_vector_and_as_a_dictionary(tmp_path):
     inputs["word"] = {"text": "front"}
     expected = plain_loop(own("Arm"), lambda seen: -5 * seen["joints"].astype(float))
     assert returns(tmp_path, own("Arm"), policy="policies.py:by_name", inputs=inputs) == expected
+    inputs["state"] = "joints, joints[0]"
+    assert returns(tmp_path, own("Arm"), policy="policies.py:by_name", inputs=inputs) == expected
 
 
 @pytest.mark.parametrize("name", ["numpy_truth", "as_float"])
@@ -171,6 +173,11 @@ def test_what_does_not_fit_is_refused(tmp_path, agent, error):
     assert error in refusal(tmp_path, own("Arm"), **agent)
 
 
+def save_onnx(graph, path):
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    onnx.save(model, path)
+
+
 def onnx_file(path, weights, recurrent=False):
     """action = obs @ weights, or with a state the running sum of that."""
     rows, columns = weights.shape
@@ -185,9 +192,7 @@ def onnx_file(path, weights, recurrent=False):
         inputs, outputs = [value("h_in", columns), *inputs], [value("h_out", columns), *outputs]
     constant = onnx.numpy_helper.from_array(weights.astype(np.float32), "weights")
     graph = helper.make_graph(nodes, "policy", inputs, outputs, [constant])
-    onnx.save(
-        helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), path
-    )
+    save_onnx(graph, path)
 
 
 LEAN = np.array([[0, 0], [0, 0], [0, 1], [0, 1]])
@@ -219,12 +224,23 @@ def test_onnx_states_are_paired_by_name(tmp_path, ins, outs):
         helper.make_node("Identity", [hidden], ["action"]),
     ]
     graph = helper.make_graph(nodes, "policy", values(f"obs {ins}"), values(f"action {outs}"))
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
-    onnx.save(model, tmp_path / "count.onnx")
+    save_onnx(graph, tmp_path / "count.onnx")
     policy = OnnxPolicy(tmp_path / "count.onnx", {})
     policy.check(np.ones(1), gymnasium.spaces.Box(0, 9, (1,)))
     policy.reset()
     assert [policy.act(np.ones(1), None)[0] for _ in range(3)] == [0, 1, 2]
+
+
+def test_an_onnx_input_that_only_its_shape_makes_a_state_is_named(tmp_path):
+    def values(*names):
+        return [helper.make_tensor_value_info(name, TensorProto.FLOAT, [1]) for name in names]
+
+    nodes = [helper.make_node("Add", ["obs", "goal"], [name]) for name in ("action", "value")]
+    graph = helper.make_graph(nodes, "policy", values("obs", "goal"), values("action", "value"))
+    save_onnx(graph, tmp_path / "goal.onnx")
+    checked = setup(tmp_path, "env:Pendulum-v1", policy="goal.onnx", inputs=["obs[0]"])
+    (notice,) = check_policies(checked)
+    assert 'The input "goal" is taken as a recurrent state, fed by the output "value".' in notice
 
 
 def test_the_one_line_runs_over_zeromq_and_a_misfit_leaves_no_folder(tmp_path):
