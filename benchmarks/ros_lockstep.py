@@ -26,13 +26,13 @@ from sensor_msgs.msg import JointState
 
 import agent_sdk
 from sage_core.transport.ros2.discovery import prepare_discovery
-from sage_core.transport.ros2.joint_states import TRAILER
+from sage_core.transport.ros2.joint_state_bytes import OBSERVATION_TAIL
 from sage_core.transport.ros2.poller import Poller
 
 STEPS = 2000
 NAME = f"sage_private_benchmark_{os.getpid()}"
 EXPERIMENT = "{task: cartpole, clock: lockstep, agents: [{external: true}]}"
-SENSES = ["x", "v", "theta", "omega", *TRAILER]
+SENSES = ["x", "v", "theta", "omega", *OBSERVATION_TAIL]
 
 
 class EchoEnd:

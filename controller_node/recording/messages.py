@@ -9,8 +9,12 @@ from collections.abc import Mapping, Sequence
 
 from controller_node.markers.marker import FIXED_FRAME, Marker, Pose
 from sage_core.image_messages import ImageLayout
+from sage_core.transport.ros2.joint_state_bytes import (
+    LITTLE_ENDIAN,
+    JointStateReader,
+    joint_state_layout,
+)
 
-_LITTLE_ENDIAN = b"\x00\x01\x00\x00"
 _RULE = "=" * 80
 JOINT_STATE = "sensor_msgs/msg/JointState"
 STRING = "std_msgs/msg/String"
@@ -86,7 +90,7 @@ def _stamp(nanoseconds: int) -> bytes:
 
 
 def encode_string(text: str) -> bytes:
-    return _LITTLE_ENDIAN + _string(text)
+    return LITTLE_ENDIAN + _string(text)
 
 
 def decode_string(data: bytes) -> str:
@@ -98,7 +102,7 @@ def encode_image(nanoseconds: int, layout: ImageLayout, pixels: bytes) -> bytes:
     head = _stamp(nanoseconds) + _padded(_string(""))
     head += struct.pack("<II", layout.height, layout.width)
     head += _padded(_string(layout.encoding) + b"\0") + struct.pack("<II", layout.step, len(pixels))
-    return _LITTLE_ENDIAN + head + pixels
+    return LITTLE_ENDIAN + head + pixels
 
 
 _EMPTY_STRING, _EMPTY_LIST = _padded(_string("")), bytes(4)
@@ -119,7 +123,7 @@ def encode_markers(nanoseconds: int, markers: Sequence[Marker]) -> bytes:
         data += _pack_look(*marker.pose, *marker.scale, *marker.rgba, is_locked, points)
         data += marker.points
         data += _EMPTY_LIST + _NO_TEXTURE + _padded(_string(marker.text)) + _NO_MESH_FILE
-    return _LITTLE_ENDIAN + data
+    return LITTLE_ENDIAN + data
 
 
 def encode_transforms(nanoseconds: int, poses: Mapping[str, Pose]) -> bytes:
@@ -129,7 +133,7 @@ def encode_transforms(nanoseconds: int, poses: Mapping[str, Pose]) -> bytes:
     for child, pose in poses.items():
         data += header + _string(child)
         data += bytes(-len(data) % 8) + struct.pack("<7d", *pose)
-    return _LITTLE_ENDIAN + data
+    return LITTLE_ENDIAN + data
 
 
 class JointStateEncoder:
@@ -137,37 +141,28 @@ class JointStateEncoder:
 
     def __init__(self, names: Sequence[str]) -> None:
         self.size = len(names)
-        count = struct.pack("<I", len(names))
-        listed = b"".join(_padded(_string(name)) for name in names)
-        self._fixed = _padded(_padded(_string("")) + count + listed + count, 8 if names else 4)
-        self._pack = struct.Struct(f"<4siI{len(self._fixed)}s{len(names)}d8x").pack
+        self._pack, self._middle = joint_state_layout(0, tuple(names), len(names))
 
     def encode(self, nanoseconds: int, *positions: float) -> bytes:
         seconds, rest = divmod(nanoseconds, 1_000_000_000)
-        return self._pack(_LITTLE_ENDIAN, seconds & 0x7FFFFFFF, rest, self._fixed, *positions)
+        return self._pack(
+            LITTLE_ENDIAN, seconds & 0x7FFFFFFF, rest, 1, b"", self._middle, *positions
+        )
 
     def encode_packed(self, nanoseconds: int, positions: bytes) -> bytes:
         """The positions are little-endian float64."""
-        return _LITTLE_ENDIAN + _stamp(nanoseconds) + self._fixed + positions + bytes(8)
+        return (
+            LITTLE_ENDIAN
+            + _stamp(nanoseconds)
+            + _EMPTY_STRING
+            + self._middle
+            + positions
+            + bytes(8)
+        )
 
 
-def decode_joint_state(data: bytes) -> tuple[list[str], tuple[float, ...]]:
+def decode_joint_state(data: bytes) -> tuple[Sequence[str], Sequence[float]]:
     """Its names and positions."""
-    offset = 12
-
-    def count() -> int:
-        nonlocal offset
-        offset += -offset % 4 + 4
-        return int(struct.unpack_from("<I", data, offset - 4)[0])
-
-    def text() -> str:
-        nonlocal offset
-        length = count()
-        offset += length
-        return data[offset - length : offset - 1].decode()
-
-    text()
-    names = [text() for _ in range(count())]
-    size = count()
-    offset += -(offset - 4) % 8
-    return names, struct.unpack_from(f"<{size}d", data, offset) if size else ()
+    if (joints := JointStateReader("").read(data)) is None:
+        raise ValueError("a message is not a JointState")
+    return joints.name, joints.position

@@ -36,6 +36,7 @@ from sage_core import journal
 from sage_core.image_messages import ImageLayout, image_layout, image_topics
 from sage_core.internals import Sizes, joint_names, joint_positions, sizes_of
 from sage_core.setup import Setup
+from sage_core.transport.ros2.joint_state_bytes import OBSERVATION_TAIL
 from sage_core.transport.ros2.names import topic_tokens
 
 RECORDING_VERSION = 3
@@ -47,8 +48,7 @@ FRAME_TOPICS = (STATE, CHECKSUMS)
 NAMESPACE, MARKERS, BODIES, TF = "/sage", "/sage/markers", "/sage/bodies", "/tf"
 # They are for viewers, and have only a sample of the frames. So replay does not compare them.
 DRAWN_TOPICS = (MARKERS, BODIES, TF)
-# After an observation's own values, an action's, and those of internals.
-OBSERVATION_TAIL = ("episode", "tick", "reward", "return", "terminated", "truncated")
+# After an action's own values, and those of internals.
 ACTION_TAIL = ("(thought)",)
 INTERNALS_TAIL = ("(episode)", "(tick)", "(run tick)")
 

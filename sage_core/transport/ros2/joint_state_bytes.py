@@ -1,4 +1,4 @@
-"""A sensor_msgs/JointState as the CDR bytes that ROS 2 sends.
+"""A sensor_msgs/JointState as the CDR bytes that ROS 2 sends, and that a recording holds.
 
 For each message, rclpy builds three objects and converts every name. The names seldom change, so
 they are encoded once here.
@@ -9,7 +9,9 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-_LITTLE_ENDIAN = b"\0\1\0\0"
+LITTLE_ENDIAN = b"\0\1\0\0"
+# The names that follow those of an observation's own values.
+OBSERVATION_TAIL = ("episode", "tick", "reward", "return", "terminated", "truncated")
 _BILLION = 1_000_000_000
 _COUNT, _START = struct.Struct("<I"), struct.Struct("<4siII")
 
@@ -34,23 +36,25 @@ def stamp_in(data: bytes) -> int:
 
 def encode(nanos: int, frame_id: str, names: tuple[str, ...], position: Sequence[float]) -> bytes:
     label = frame_id.encode()
-    pack, middle = _layout(len(label) // 4 * 4 + 4, names, len(position))
-    return pack(_LITTLE_ENDIAN, *split_stamp(nanos), len(label) + 1, label, middle, *position)
+    pack, middle = joint_state_layout(len(label) // 4, names, len(position))
+    return pack(LITTLE_ENDIAN, *split_stamp(nanos), len(label) + 1, label, middle, *position)
 
 
-@lru_cache(maxsize=1024)
-def _layout(
-    label_bytes: int, names: tuple[str, ...], count: int
+@lru_cache(maxsize=256)
+def joint_state_layout(
+    label_words: int, names: tuple[str, ...], count: int
 ) -> tuple[Callable[..., bytes], bytes]:
-    """How to pack such a message, and all that lies between its label and its positions."""
-    texts = [name.encode() for name in names]
+    """How to pack a message with `count` positions, and what lies between its frame_id and those.
+
+    `label_words` is the frame_id's length in bytes, divided by 4 and rounded down.
+    """
+    label_bytes = 4 * label_words + 4
+    texts = [name.encode(errors="replace") for name in names]
     strings = (_COUNT.pack(len(text) + 1) + text + bytes(4 - len(text) % 4) for text in texts)
     middle = _COUNT.pack(len(names)) + b"".join(strings) + _COUNT.pack(count)
     # Alignment counts from after the first four bytes. The last 8 are no velocity and no effort.
-    gap = (_START.size + label_bytes + len(middle) - 4) % 8 if count else 0
-    return struct.Struct(
-        f"{_START.format}{label_bytes}s{len(middle) + gap}s{count}d8x"
-    ).pack, middle
+    middle += bytes((_START.size + label_bytes + len(middle) - 4) % 8 if count else 0)
+    return struct.Struct(f"{_START.format}{label_bytes}s{len(middle)}s{count}d8x").pack, middle
 
 
 class JointStateReader:
@@ -63,7 +67,7 @@ class JointStateReader:
 
     def read(self, data: bytes) -> Joints | None:
         """None unless it is little-endian and whole, and its frame_id starts with the mark."""
-        if not (data.startswith(_LITTLE_ENDIAN[:2]) and data.startswith(self._mark, _START.size)):
+        if not (data.startswith(LITTLE_ENDIAN[:2]) and data.startswith(self._mark, _START.size)):
             return None
         try:
             frame_id, at = _string(data, _START.size - 4)

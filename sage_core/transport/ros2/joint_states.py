@@ -10,7 +10,6 @@ from sage_core.agent_messages import Action, Observation
 from sage_core.transport.ros2.joint_state_bytes import Joints, split_stamp
 from sage_core.transport.ros2.ordered_channel import OrderedChannel
 
-TRAILER = ("episode", "tick", "reward", "return", "terminated", "truncated")
 TO_AGENT, FROM_AGENT = "sage-sim:to", "sage-sim:from"
 _BILLION = 1_000_000_000
 
@@ -32,10 +31,10 @@ def stamp_of(state: Any) -> int:
 
 
 def positions(seen: Observation) -> list[float]:
-    trailer = (
+    tail = (
         seen.episode, seen.tick, seen.reward, seen.episode_return, seen.terminated, seen.truncated,
     )  # fmt: skip
-    return [*seen.values, *trailer]
+    return [*seen.values, *tail]
 
 
 def fits_a_joint_state(seen: Observation) -> bool:

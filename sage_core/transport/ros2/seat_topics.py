@@ -11,8 +11,8 @@ from trajectory_msgs.msg import JointTrajectory
 
 from sage_core.agent_messages import Observation, SeatSpec
 from sage_core.image_messages import image_layout, image_topics
-from sage_core.transport.ros2.joint_state_bytes import encode
-from sage_core.transport.ros2.joint_states import TRAILER, nanoseconds, positions, set_stamp
+from sage_core.transport.ros2.joint_state_bytes import OBSERVATION_TAIL, encode
+from sage_core.transport.ros2.joint_states import nanoseconds, positions, set_stamp
 from sage_core.transport.ros2.nodes import SharedNode, latched
 from sage_core.transport.ros2.ordered_channel import DEPTH
 
@@ -48,7 +48,7 @@ class SeatTopics:
 
     def describe(self, spec: SeatSpec) -> None:
         self.spec = spec
-        self._names = (*(sensor.name for sensor in spec.sensors), *TRAILER)
+        self._names = (*(sensor.name for sensor in spec.sensors), *OBSERVATION_TAIL)
         self._specs.publish(String(data=msgspec.json.encode(spec).decode()))
 
     def publish(self, seen: Observation, label: str = "") -> None:
