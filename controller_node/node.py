@@ -15,7 +15,7 @@ from controller_node.run_writer import RunWriter
 from controller_node.summary_builder import blank_summary
 from controller_node.view_broadcaster import ViewBroadcaster
 from sage_core.control_messages import Ended, Start, Watch
-from sage_core.episode_rows import identity_of
+from sage_core.episode_rows import EPISODES_FILE, identity_of
 from sage_core.schema.entry import Entry
 from sage_core.setup import Setup
 from sage_core.setup_digest import setup_digest
@@ -53,7 +53,7 @@ def serve(
         blank.pids["controller"] = os.getpid()
         writer = RunWriter(folder, setup, blank, hub.address)
         entries = setup.experiment.schedule if schedule is None else schedule
-        identity = identity_of(folder / run_folder.EPISODES) or ""
+        identity = identity_of(folder / EPISODES_FILE) or ""
         start = Start([entry.plain() for entry in entries], str(folder), identity, watch)
         model = ModelLink(hub, start)
         broadcaster = ViewBroadcaster(hub, setup, folder, views)

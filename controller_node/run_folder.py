@@ -15,10 +15,10 @@ from sage_core.errors import InputError, RunError
 from sage_core.setup import SETUP_FILE, Setup
 from sage_core.summary import SUMMARY_FILE, read_summary
 
-SUMMARY, EPISODES, RECORDING, PLOT = SUMMARY_FILE, EPISODES_FILE, "run.mcap", "returns.png"
-SETUP, CONTROL = SETUP_FILE, "control.address"
+RECORDING, PLOT, CONTROL = "run.mcap", "returns.png", "control.address"
 # How a supervisor tells the Controller the other processes' ids, for the summary.
 PIDS_VARIABLE = "SAGE_PIDS"
+_RESULTS = (SUMMARY_FILE, EPISODES_FILE, RECORDING, PLOT)
 _RESERVE = ".reserve"
 _RESERVE_BYTES = 128 * 1024
 
@@ -30,8 +30,8 @@ def claim_folder(wanted: Path | None, task: str) -> Path:
     for folder in others if wanted is None else [wanted]:
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            if not any((folder / name).exists() for name in (SUMMARY, EPISODES, RECORDING, PLOT)):
-                (folder / SETUP).touch(exist_ok=False)
+            if not any((folder / name).exists() for name in _RESULTS):
+                (folder / SETUP_FILE).touch(exist_ok=False)
                 return folder
         except FileExistsError:
             if not folder.is_dir():
@@ -46,12 +46,12 @@ def claim_folder(wanted: Path | None, task: str) -> Path:
 def release_folder(folder: Path) -> None:
     """Give up the claim of a run that never began, so that the same folder can be tried again."""
     with suppress(OSError):
-        (folder / SETUP).unlink()
+        (folder / SETUP_FILE).unlink()
 
 
 def write_setup(folder: Path, setup: Setup) -> None:
     try:
-        (folder / SETUP).write_text(setup.to_json(), encoding="utf-8")
+        (folder / SETUP_FILE).write_text(setup.to_json(), encoding="utf-8")
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror}") from None
 
@@ -71,7 +71,7 @@ def remove_live_files(folder: Path) -> None:
 def recover(folder: Path) -> None:
     """Complete the summary of a run whose processes all died at once. Any other is left alone."""
     with suppress(OSError, ValueError):
-        if '"trouble"' not in (folder / SUMMARY).read_text(encoding="utf-8"):
+        if '"trouble"' not in (folder / SUMMARY_FILE).read_text(encoding="utf-8"):
             return  # What version 0.1.0 stored stays as it is.
         summary = read_summary(folder)
         if summary.status == "running" and not any(map(_is_alive, summary.pids.values())):

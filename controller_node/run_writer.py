@@ -13,7 +13,7 @@ from controller_node.recording.writer import Recorder
 from controller_node.summary_builder import SummaryBuilder
 from sage_core.control_messages import Journal, Stop
 from sage_core.ending import AGENTS_FINISHED
-from sage_core.episode_rows import EpisodeFile
+from sage_core.episode_rows import EPISODES_FILE, EpisodeFile
 from sage_core.episode_totals import match_rows
 from sage_core.journal import EpisodeEnd, Event
 from sage_core.setup import Setup
@@ -36,7 +36,7 @@ class RunWriter:
         self._episodes: EpisodeFile | None = None
         with self._noting_failure():
             # Whoever finds a summary can then read the rows.
-            self._episodes = EpisodeFile(folder / run_folder.EPISODES, setup, create=True)
+            self._episodes = EpisodeFile(folder / EPISODES_FILE, setup, create=True)
             write_summary(folder, blank)
             if setup.experiment.record:
                 self._recorder = Recorder(folder / run_folder.RECORDING, setup)

@@ -9,6 +9,7 @@ from model_node.simulation.observation import native_engine, observe
 from model_node.simulation.simulation import Simulation
 from sage_core.errors import under
 from sage_core.setup import Setup
+from sage_core.variable_names import title_of
 from sage_eval.node_check import check_nodes
 from sage_eval.temporary_imports import temporary_imports
 
@@ -30,7 +31,7 @@ def check_policies(setup: Setup) -> list[str]:
                 continue
             spec = seat_spec(checked, seat, everything=False)
             masks = native_engine(simulation).action_masks() if seat.slots.native else None
-            hidden = checked.laws.groups.keys() - {name.partition("[")[0] for name in seat.visible}
+            hidden = checked.laws.groups.keys() - {title_of(name) for name in seat.visible}
             with under("agents", seat.number), temporary_imports(setup.base):
                 player = PolicyPlayer(agent, setup.base)
                 notices += player.check(spec, observe(simulation, seat), masks, hidden)

@@ -24,7 +24,7 @@ from sage_core.control_messages import Stop
 from sage_core.errors import printable
 from sage_core.posix import require_posix
 from sage_core.stop_signal import LAUNCH_VARIABLE, send_stop
-from sage_core.summary import read_summary, write_summary
+from sage_core.summary import SUMMARY_FILE, read_summary, write_summary
 
 _KEPT_BYTES, _LONGEST_CAUSE = 4096, 300
 
@@ -58,7 +58,7 @@ class LaunchOutcome:
     ) -> None:
         require_posix("a launch file")
         self._folder, self._controller, self._learners = folder, controller, set(learners)
-        self._is_new_folder = not (folder / run_folder.SUMMARY).exists()
+        self._is_new_folder = not (folder / SUMMARY_FILE).exists()
         self._failure: Stop | None = None
         self._controller_failure: Stop | None = None
         self._scratch = tempfile.TemporaryDirectory(prefix="sage-launch-")

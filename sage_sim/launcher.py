@@ -23,7 +23,7 @@ from sage_core.errors import RunError, counted, printable
 from sage_core.measure_totals import measures_in_words
 from sage_core.schema.entry import Entry
 from sage_core.schema.experiment import Agent
-from sage_core.setup import Setup
+from sage_core.setup import SETUP_FILE, Setup
 from sage_core.stop_signal import StopSignal
 from sage_core.summary import EventSummary, Summary
 from sage_sim.addresses import Addresses
@@ -50,7 +50,7 @@ def run_as_processes(
 ) -> Summary:
     """Keys go to the nodes in their environments, which other users cannot read."""
     stop_signal = StopSignal().watch_signals()
-    file = str(folder / run_folder.SETUP)
+    file = str(folder / SETUP_FILE)
     client = _ONE_THREAD | {"SAGE_CONTROL": addresses.to_control}
     ros = ros_tail(sys.argv)
     view = ["view", "--plot", str(folder / run_folder.PLOT)]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
+from click.core import ParameterSource
 
 from model_node.loading.experiments import Sources, load
 from sage_core.document import Document
@@ -62,6 +63,12 @@ def experiment_options(command: Command) -> Command:
 def warn_no_effect(flag: str, where: str) -> None:
     """Version 0.1.0 accepted these flags, so they are not refused."""
     click.echo(f"Warning: {flag} has no effect {where}.", err=True)
+
+
+def is_typed(parameter: str) -> bool:
+    """Whether it came from the command line, and not from the environment."""
+    source = click.get_current_context().get_parameter_source(parameter)
+    return source is ParameterSource.COMMANDLINE
 
 
 def load_experiment(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
-import psutil
+from sage_core.cores import usable_cores
 
 
 def _exhaust(work: Iterator[Any]) -> None:
@@ -17,9 +17,7 @@ class Threads:
     """A thread for each core that this process may use, with the caller's, and at most `most`."""
 
     def __init__(self, most: int) -> None:
-        process = psutil.Process()
-        cores = len(process.cpu_affinity()) if hasattr(process, "cpu_affinity") else os.cpu_count()
-        self._most, self._others = most, min(most, cores or 1) - 1
+        self._most, self._others = most, min(most, len(usable_cores())) - 1
         self._pool: ThreadPoolExecutor | None = None
         self._process = 0
 

@@ -16,6 +16,7 @@ from sage_core.schema.experiment import Agent, Experiment
 from sage_core.schema.fields import Interval
 from sage_core.schema.record import Record
 from sage_core.setup import Setup
+from sage_core.variable_names import title_of
 from sage_eval.batch.code_files import matching_files
 from sage_eval.profile.clean_world import (
     clean_world,
@@ -318,7 +319,7 @@ class Conditions:
         """Each one or, if they are many, each vector as a whole."""
         names = self.laws.senses(0)
         if len(names) > MOST_SENSORS:
-            names = list(dict.fromkeys(name.partition("[")[0] for name in names))
+            names = list(dict.fromkeys(title_of(name) for name in names))
         if len(names) > MOST_SENSORS:
             reason = f"only the first {MOST_SENSORS} of {len(names)} were tried"
             self.skipped["the other sensors"] = reason

@@ -20,6 +20,7 @@ from model_node.language.laws import Laws
 from sage_core.errors import ConfigError, under
 from sage_core.schema.draws import Draw, Drawn
 from sage_core.schema.entry import Entry
+from sage_core.variable_names import title_of
 from sage_eval.profile.placeholders import Meanings, Subject, filled, meanings, number_text
 from sage_eval.profile.record import Kind, Scales
 from sage_eval.profile.suite import Dimension
@@ -182,7 +183,7 @@ def _members(placeholder: str, subject: Subject) -> list[tuple[str, Kind, dict[s
 def _whole_sensors(laws: Laws) -> list[str]:
     """A vector is one sensor, unless it is all that the agent senses."""
     scalars = laws.senses(0)
-    vectors = list(dict.fromkeys(name.partition("[")[0] for name in scalars))
+    vectors = list(dict.fromkeys(title_of(name) for name in scalars))
     return vectors if len(vectors) > 1 else scalars
 
 

@@ -1,6 +1,7 @@
 """Say what a policy's profile found: a verdict in three sentences, and the notes that follow it."""
 
 from sage_core.errors import in_words
+from sage_core.variable_names import title_of
 from sage_eval.profile import sentences
 from sage_eval.profile.findings import DimensionResult, Failure, Findings, with_its_trouble
 from sage_eval.profile.margin import Margin, is_far_below
@@ -51,7 +52,7 @@ def notes(found: Findings, profile: Profile) -> list[str]:
         said += sentences.caveats(found)
     if profile.scales and profile.scales.ranges and found.margin.verdict == "learned":
         scales = profile.scales
-        names = dict.fromkeys(name.partition("[")[0] for name in scales.ranges)
+        names = dict.fromkeys(title_of(name) for name in scales.ranges)
         said.append(
             f"There is no range for {in_words(names, 6, 'or')}, so noise there is scaled by the "
             f"spread in the clean episodes of {scales.agent}: 100% is {DEVIATIONS} standard "

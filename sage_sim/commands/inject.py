@@ -4,15 +4,12 @@ import json
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
 from controller_node.injection import control_address, inject
 from sage_core.errors import InputError
 from sage_core.setup import read_entry
 from sage_core.transport.absence import print_absence_notices
 from sage_sim import options
-
-_TYPED = ParameterSource.COMMANDLINE
 
 
 @click.command("inject", context_settings={"ignore_unknown_options": True})
@@ -33,10 +30,10 @@ def command(entry: str, folder: Path | None, control: str | None, as_json: bool)
     """
     read_entry(entry)
     print_absence_notices()
-    is_typed = click.get_current_context().get_parameter_source("control") is _TYPED
-    verdict = inject(
-        control if control and (is_typed or not folder) else control_address(folder), entry
-    )
+    if folder and control and options.is_typed("control"):
+        options.warn_no_effect("--run", "with --control")
+        folder = None
+    verdict = inject(control if control and not folder else control_address(folder), entry)
     if verdict.status == "refused":
         raise InputError(f"Refused. {verdict.text}")
     if as_json:

@@ -35,6 +35,8 @@ def command(
     stop_signal = StopSignal().watch_signals().watch_supervisor()
     if not stop_signal.supervised:
         print_absence_notices()
+    if folder and options.is_typed("control"):
+        options.warn_no_effect("--control", "with --run")
     with closing(Feed(control if control and not folder else control_address(folder))) as feed:
         if dashboard is None:
             ended = node.serve(feed, stop_signal, plot)

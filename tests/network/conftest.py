@@ -13,11 +13,10 @@ from support import PATIENCE, eventually, write
 
 import agent_sdk
 from controller_node import node as controller
-from controller_node import run_folder
 from model_node import node as model
 from model_node.loading.experiments import load
 from sage_core.stop_signal import StopSignal
-from sage_core.summary import read_summary
+from sage_core.summary import SUMMARY_FILE, read_summary
 from sage_core.transport.tcp_address import TcpAddress
 
 # It never ends by itself, and `ticks` shows an agent how far the episode has come.
@@ -118,7 +117,7 @@ class ServedWorld:
     def wait_for_event(self, kind, text=""):
         def found():
             assert not self._model.done(), self._model.result()
-            written = (self.folder / run_folder.SUMMARY).exists()
+            written = (self.folder / SUMMARY_FILE).exists()
             events = read_summary(self.folder).plain()["events"] if written else ()
             return next((e for e in events if e["kind"] == kind and text in e["text"]), None)
 

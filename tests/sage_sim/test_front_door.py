@@ -139,6 +139,15 @@ def test_a_flag_that_has_no_effect_says_so(monkeypatch, command, words, flag):
     assert done.exit_code == 0 and f"Warning: {flag} has no effect" in done.output
 
 
+@pytest.mark.parametrize(
+    ("words", "flag"), [(["inject", "hide: v"], "--run"), (["view"], "--control")]
+)
+def test_of_two_ways_to_name_a_run_the_unused_one_is_named(tmp_path, words, flag):
+    done = sage(*words, "--run", "nowhere", "--control", "nonsense", cwd=tmp_path)
+    assert done.returncode == 2 and f"Warning: {flag} has no effect" in done.stderr
+    assert ("nonsense" if flag == "--run" else "nowhere") in done.stderr
+
+
 @pytest.mark.parametrize("clock", ["lockstep", "charged", "realtime"])
 def test_a_speed_is_said_to_have_no_effect_only_in_lockstep(capsys, clock):
     load_experiment("cartpole", clock, 5.0, None)
