@@ -25,8 +25,13 @@ _STYLES |= dict.fromkeys(_PROBLEMS, "red")
 
 def _event_line(event: Event, times: int = 1) -> str:
     who = f"{event.agent} " if event.agent else ""
-    text = event.text.partition("\n")[0] + (f", {times} times" if times > 1 else "")
-    return printable(f"episode {event.episode}, tick {event.tick}: {who}{event.kind}: {text}")
+    kind, text = event.kind, event.text.partition("\n")[0]
+    if kind == f"{text}d":  # Paused, or resumed.
+        text = kind
+    elif not text.startswith(f"{kind} "):
+        text = f"{kind}: {text}"
+    repeats = f", {times} times" if times > 1 else ""
+    return printable(f"episode {event.episode}, tick {event.tick}: {who}{text}{repeats}")
 
 
 def _status(progress: RunProgress) -> str:

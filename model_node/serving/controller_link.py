@@ -68,8 +68,7 @@ class ControllerLink:
         self._commands: list[object] = []
         self.next_report = self._heard_at = self._health_at = self._pacer.now()
         self._lines_searched = 0
-        # Over one report's time alone, one tick more would show 20 ticks per second as 24.
-        self._ticks_by_time = deque([(self._health_at, 0)], maxlen=4)
+        self._ticks_by_time = deque([(self._health_at, 0.0)], maxlen=4)
         self._time_sent = -1.0
         self._rate = 0.0
         self._requests: dict[int, int] = {}
@@ -225,9 +224,11 @@ class ControllerLink:
                 self._give_verdicts([line for line in journal if isinstance(line, Event)])
             journal.clear()
         if now - self._health_at >= _HEALTH_SECONDS:
-            clock_ticks = simulation.ticks + simulation.idle
+            # With whole ticks alone, a steady 20 per second would show as 19 or 21.
+            under_way = self._pacer.into_tick() / simulation.checked.dt
+            clock_ticks = simulation.ticks + simulation.idle + under_way
             then, ticks_then = self._ticks_by_time[0]
-            self._rate, self._health_at = (clock_ticks - ticks_then) / (now - then), now
+            self._rate, self._health_at = max(0.0, clock_ticks - ticks_then) / (now - then), now
             self._ticks_by_time.append((now, clock_ticks))
             self._link.send(self._health())
 

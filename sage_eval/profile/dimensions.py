@@ -100,6 +100,12 @@ class FittedDimension:
         other = self.written.fallback()
         return None if other is None else replace(self, written=other)
 
+    @property
+    def uses_ranges(self) -> bool:
+        """Whether a dose depends on the measured ranges of sensors."""
+        with_one, without = Scales("", {"a sensor": (-1.0, 1.0)}, 100), Scales("", {}, 100)
+        return self.keys(self.doses[-1], with_one) != self.keys(self.doses[-1], without)
+
     def keys(self, dose: float | Draw, scales: Scales, seed: int = 0) -> dict[str, Any]:
         """Of an experiment, and the agent's `think`."""
         given = [key for key in _EXPERIMENT_KEYS if key in self.written.model_fields_set]

@@ -82,7 +82,7 @@ def _terms(profile: Profile, agents: Sequence[Findings]) -> str:
         trial += "and is scored on the last third."
     return (
         f"Suite {terms.suite}, edition {terms.edition} ({terms.suite_digest}), on {terms.task}: "
-        f"{trials:,} trials. {trial} All intervals are 95%."
+        f"{trials:,} trials, not counting the random agent's. {trial} All intervals are 95%."
     )
 
 

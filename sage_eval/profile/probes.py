@@ -93,6 +93,7 @@ class _ProbeMaker:
         conditions, fitted = self._conditions, self._conditions.dimensions[name]
         own, share = conditions.has_own_task(name), _FOR_A_PART if fitted.kind == "part" else 1
         curve = DoseTrials(fitted.doses, fitted.label, name if own else "", kind=fitted.kind)
+        curve.uses_ranges = fitted.uses_ranges
         self.record.dimensions[name] = curve
         reference, is_ready = self._add_reference(name) if own else self._main
         probe = DoseProbe(

@@ -104,13 +104,17 @@ class Reference(Struct):
 
 
 class DoseTrials(Struct):
-    """One dimension. `label` has `{}` for a dose, and `reference` is a key of the references."""
+    """One dimension. `label` has `{}` for a dose, and `reference` is a key of the references.
+
+    If it `uses_ranges`, its doses may be relative to the ranges of the profile's Scales.
+    """
 
     doses: tuple[float, ...]
     label: str
     reference: str
     samples: list[Sample] = []
     kind: Kind = ""
+    uses_ranges: bool = True
 
 
 class Combination(Struct):

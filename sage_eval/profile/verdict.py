@@ -50,7 +50,13 @@ def notes(found: Findings, profile: Profile) -> list[str]:
         if found.margin.verdict == "never learned":
             said.append("To profile it all the same, give a --threshold that it passes.")
         said += sentences.caveats(found)
-    if profile.scales and profile.scales.ranges and found.margin.verdict == "learned":
+    uses_ranges = any(each.uses_ranges for each in record.dimensions.values())
+    if (
+        uses_ranges
+        and profile.scales
+        and profile.scales.ranges
+        and found.margin.verdict == "learned"
+    ):
         scales = profile.scales
         names = dict.fromkeys(title_of(name) for name in scales.ranges)
         said.append(

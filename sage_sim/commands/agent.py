@@ -92,7 +92,7 @@ def command(
     try:
         if program:
             if keywords:
-                options.warn_no_effect("--params", "with --program")
+                click.echo("Warning: --params has no effect with --program.", err=True)
             return node.serve_program(use, folder, address, name, wait)
         agent = agent.model_copy(update={"params": keywords})
         node.serve_function(agent, folder, address, name, wait)
