@@ -1,5 +1,6 @@
 """An agent's end of the protocol: take a seat, make requests, and keep the newest observation."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Any
@@ -37,7 +38,7 @@ class Connection:
         self.received_at = self._heard_at = self._nudged_at = time.perf_counter()
         self._watched_since = self._heard_at
         self._answer: say.Answer | None = None
-        self._closed = False
+        self._closed, self._pid = False, os.getpid()
         # The observation that was last reported on, and what has been added to that report since.
         self._reported: tuple[int | None, int | None] | None = None
         self._additions: dict[str, float | bytes] = {}
@@ -113,6 +114,8 @@ class Connection:
             raise type(self.over)(*self.over.args)
 
     def close(self) -> None:
+        if os.getpid() != self._pid:  # A forked child exits, and its parent keeps the seat.
+            return
         self._send_additions()
         self.over = self.over or RunOver("the connection is closed")
         if not self._closed:

@@ -116,6 +116,8 @@ class ModelNode:
             self._runner.close()
             if self._priority:
                 self._priority.give_up()
+            if owns_process:
+                gc.unfreeze()  # Atari's bindings complain of what is not collected at exit.
         finished = controller.finish(stop)
         self._server.close(finished.reason, finished.status == "failed")
         return controller.wait_for_receipt(finished)

@@ -140,6 +140,7 @@ class PromptController:
 
     def __init__(self, time, schedule, live):
         self._inbox, self.lines = Inbox(time), []
+        self.rates = []
         self._inbox.put(control.Start([entry.plain() for entry in schedule]))
         for request, (seconds, text) in enumerate(live):
             self._inbox.put(control.Inject(request, text), seconds)
@@ -151,6 +152,8 @@ class PromptController:
         if isinstance(message, control.Journal):
             self.lines += message.lines
             self._inbox.put(control.Heartbeat(message.number))
+        elif isinstance(message, control.Health):
+            self.rates.append(message.tick_rate)
         elif isinstance(message, control.Finished):
             self._inbox.put(control.Detach())
 

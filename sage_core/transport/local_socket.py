@@ -55,10 +55,14 @@ class LocalSocket:
                     return self.socket.send(body, socket.MSG_NOSIGNAL) > 0
             except OSError:
                 pass
-            self.is_writable = False
-            with suppress(OSError):
-                self.socket.shutdown(socket.SHUT_WR)
+            self.end_writing()
         return False
+
+    def end_writing(self) -> None:
+        """To close would not tell the other end, while a forked child holds the socket too."""
+        self.is_writable = False
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_WR)
 
     def read(self) -> memoryview | None:
         """None if nothing waits, and empty at the end. It is valid until the next call."""
@@ -75,8 +79,10 @@ class LocalHub(ZeroMqHub):
 
     def __init__(self, address: str, plane: Plane, seats: tuple[SeatSpec, ...]) -> None:
         super().__init__(address, plane, seats)
-        self._listener = _new_socket()
-        with suppress(OSError):  # Another user has the name. No Link will talk to that one.
+        self._listener: socket.socket | None = None
+        # A sandbox may forbid it. Or another user has the name, and no Link will talk to that one.
+        with suppress(OSError):
+            self._listener = _new_socket()
             self._listener.bind(_hub_name(self.port))
             self._listener.listen(_MOST_UNCLAIMED)
         self._unclaimed: dict[bytes, socket.socket] = {}
@@ -108,7 +114,7 @@ class LocalHub(ZeroMqHub):
         return self._round.popleft()
 
     def close(self) -> None:
-        for each in (self._listener, *self._unclaimed.values()):
+        for each in filter(None, (self._listener, *self._unclaimed.values())):
             each.close()
         for local in self._sockets.values():
             local.socket.close()
@@ -141,13 +147,14 @@ class LocalHub(ZeroMqHub):
         elif local and body is not None:
             self._poller.unregister(local.socket)
             del self._sockets[peer], self._readers[local.socket.fileno()]
+            local.end_writing()
             local.socket.close()
         return bool(body)
 
     def _claim(self, peer: Peer, switch: memoryview) -> bool:
         """Take the socket that a Link has named over ZeroMQ, which checked its key."""
         with suppress(OSError):
-            while True:
+            while self._listener:
                 accepted, name = self._listener.accept()
                 self._unclaimed[name] = accepted
                 if len(self._unclaimed) > _MOST_UNCLAIMED:
@@ -191,7 +198,8 @@ class LocalLink(ZeroMqLink):
             self._reads_local = False
         body = super()._receive_bytes(timeout)
         if body is not None and not self._has_heard:
-            self._connect_locally()
+            with suppress(OSError):
+                self._connect_locally()
         elif body == _SWITCH and self._local:
             self._reads_local = True
             return self._receive_bytes(timeout)

@@ -104,3 +104,9 @@ def test_a_pause_or_a_resume_gives_up_the_steps_that_are_left(tmp_path, paused):
     (cut, tick, _), (obeyed, _, _) = link.answers
     assert 0 < tick < 30 and (cut, obeyed) == (Paced(1, given_up=1000 - tick), Paced(2))
     assert (ticks == tick) == paused
+
+
+def test_a_steady_slow_rate_is_reported_as_it_is(tmp_path):
+    link, _ = stepped(tmp_path, "realtime", 0.002, (1, Pace(paused=False)))
+    assert link.rates[20:-1] == pytest.approx([10] * len(link.rates[20:-1]), abs=0.05)
+    assert len(link.rates) > 100

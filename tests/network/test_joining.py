@@ -150,3 +150,16 @@ def test_a_learner_whose_world_is_killed_gets_an_error(live, later):
     with pytest.raises(RunError, match="silent for 6 s: it has died"):
         blocked()
     assert run.wait() == 1
+
+
+def test_a_forked_child_that_exits_leaves_its_parent_the_seat(serve):
+    forks = """
+import os, sys, agent_sdk
+env = agent_sdk.connect(address)
+env.reset()
+if not (child := os.fork()):
+    sys.exit()
+os.waitpid(child, 0)
+print([env.step(1)[4]["tick"] for _ in range(3)], flush=True)
+"""
+    assert serve(LOCKSTEP).spawn(forks).wait() == 0

@@ -11,7 +11,7 @@ from sage_eval.replay import Replay
 from sage_eval.replay.feed import ReplayFeed
 from view_node import learning_curve, node
 from view_node.progress import RunProgress
-from view_node.terminal import LivePanel, PlainLines
+from view_node.terminal import LivePanel, PlainLines, _event_line
 
 NAME = "[red]$\\x$"
 
@@ -79,3 +79,10 @@ def test_a_plot_of_an_unknown_format_is_an_error_with_no_traceback(tmp_path, cap
     feed = ReplayFeed(Replay(ROOT / "tests" / "fixtures" / "run-v3"), 1e6)
     assert node.serve(feed, StopSignal(), tmp_path / "returns.xyz")
     assert "returns.xyz: Format 'xyz' is not supported" in capsys.readouterr().err
+
+
+def test_an_event_is_not_named_twice():
+    events = {"resumed": "resume", "forked": "forked from a", "paused": "step 2"}
+    lines = [_event_line(Event(7, 0.0, 3, kind, text)) for kind, text in events.items()]
+    expected = ["resumed", "forked from a", "paused: step 2"]
+    assert [line.partition("tick 7: ")[2] for line in lines] == expected

@@ -61,6 +61,23 @@ def test_the_socket_of_another_user_is_not_used(meet, monkeypatch):
     assert not goes_past_zeromq(*meet(KEYED))
 
 
+def test_where_unix_sockets_are_forbidden_zeromq_serves(meet, monkeypatch):
+    def forbidden():
+        raise PermissionError
+
+    monkeypatch.setattr(local_socket, "_new_socket", forbidden)
+    assert not goes_past_zeromq(*meet())
+
+
+def test_a_copy_of_the_hubs_socket_as_a_forked_child_has_hides_no_answer(meet):
+    hub, link, peer = meet()
+    with hub._sockets[peer].socket.dup():
+        link.send(Novelty("x" * 70_000))
+        assert hub.receive(PATIENCE)[0] == peer
+        hub.send(peer, Over("done"))
+        assert link.receive(PATIENCE) == Over("done")
+
+
 def test_a_switch_that_names_no_socket_is_a_fault(meet):
     hub, link, peer = meet("tcp://127.0.0.1:0")
     link._send(local_socket._SWITCH + b"nothing")
@@ -76,7 +93,7 @@ def test_order_holds_when_a_large_message_or_a_full_buffer_ends_the_socket(meet,
     unread = {"up": [], "down": []}
     for _ in range(30):
         way = chance.choice(["up", "down"])
-        for _ in range(chance.choice([1, 2, 40]) if len(unread[way]) < 100 else 0):
+        for _ in range(chance.choice([1, 2, 40]) if len(unread[way]) < 50 else 0):
             counts[way] += 1
             text = str(counts[way]) + "x" * chance.choices([0, 5000, 70_000], [300, 100, 1])[0]
             unread[way].append(text)

@@ -45,6 +45,12 @@ def first(tmp_path_factory):
     return folder, json.loads(done.stdout), flags
 
 
+def test_the_scale_of_noise_is_explained_only_if_noise_was_tried(rig):
+    flags = ("--policy", "pilots.py:Pilot", "--task", "rig.yaml", "--clips", 0, "--json")
+    done = sage("profile", *flags, "--only", "higher load", cwd=rig)
+    assert done.returncode == 0 and "no range for" not in done.stdout
+
+
 def test_it_finds_the_limit_and_the_hidden_pair(first):
     printed = first[1]
     found = printed["agents"]["pilot"]
