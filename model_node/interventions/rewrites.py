@@ -84,7 +84,8 @@ class Define(_Rewrite):
                 cause = f'"{name}" cannot change: {laws.seated.engine_fixed[name]}'
                 raise ConfigError(cause, (name,), on_key=True)
             is_moved = change.init is not None or change.manipulable is not None
-            if is_moved and not laws.engine_owned.isdisjoint(laws.groups[name]):
+            is_drawn = name in laws.images and (is_moved or change.period is not None)
+            if is_drawn or (is_moved and not laws.engine_owned.isdisjoint(laws.groups[name])):
                 raise ConfigError(
                     f'only the task\'s engine can move "{name}"', (name,), on_key=True
                 )

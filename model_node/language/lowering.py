@@ -88,13 +88,8 @@ def _declare(laws: Laws) -> None:
 
 def _image(laws: Laws, title: str, variable: Variable) -> Image:
     image, native = Image(title, variable.image or (), variable.observable), laws.seated.native
-    if laws.corrected:
-        for key in ("init", "manipulable", "period"):
-            if getattr(variable, key) is not None:
-                cause = f"an engine draws an image, so it takes no {key}"
-                raise ConfigError(cause, ("variables", title, key), on_key=True)
-        if variable.sense_period:
-            image = replace(image, sense_period=variable.sense_period.ticks(laws.task.dt))
+    if laws.corrected and variable.sense_period:
+        image = replace(image, sense_period=variable.sense_period.ticks(laws.task.dt))
     if native is None:
         return image
     for part in native.observation.arrays:

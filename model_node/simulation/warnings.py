@@ -86,6 +86,9 @@ def _task_warnings(checked: CheckedSetup) -> list[str]:
 
 def _overwritten_by_engine(laws: Laws) -> Iterator[str]:
     for title, variable in laws.task.variables.items():
+        for key in ("init", "manipulable", "period"):
+            if variable.image and getattr(variable, key) is not None:
+                yield f"the {key} of {title} has no effect: the task's engine draws it"
         scalars = laws.groups[title]
         # An init of zeros only gives a vector its size.
         has_init = any(laws.variables[name].init != constant(0) for name in scalars)

@@ -62,8 +62,12 @@ def why_unfit(pixels: Pixels | None, image: Image) -> str | None:
     given, drew = np.asarray(pixels), f'the task\'s engine drew "{image.name}"'
     if given.squeeze().shape != tuple(side for side in image.shape if side != 1):
         return f"{drew} in the shape {given.shape}, and the task has {image.shape}"
-    if given.dtype != image.dtype and (given != given.astype(image.dtype)).any():
-        return f"{drew} with values that are not whole numbers from 0 to 255"
+    if given.dtype == image.dtype:
+        return None
+    if not ((given >= 0) & (given < 256)).all():
+        return f"{drew} with values outside 0 to 255"
+    if given.max() <= 1 and (given % 1).any():
+        return f"{drew} with values from 0 to 1, which would be black. Scale them to 255"
     return None
 
 

@@ -411,13 +411,24 @@ def test_an_image_holds_for_its_sense_period(tmp_path):
     env = sage_sim.make({"task": task, "schedule": schedule})
     env.reset()
     assert [env.step(0)[0][0, 0] for _ in range(7)] == [0, 0, 3, 3, 3, 6, 6]
-    with pytest.raises(InputError, match="takes no init"):
+    with pytest.raises(InputError, match="only the task's engine"):
         env.intervene({"define": {"view": {"init": 1}}})
+
+
+def test_an_image_with_an_init_and_fractions_still_runs_with_a_warning(tmp_path):
+    task = PICTURE.replace("np.zeros((2, 2), np.uint8)", "np.full((2, 2), 127.5)")
+    task = task.replace('"image": [2, 2], ', '"image": [2, 2], "init": 0, ')
+    with pytest.warns(UserWarning, match="the init of view has no effect"):
+        assert sage_sim.make(write(tmp_path / "grey.py", task)).reset()[0][0, 0] == 127
 
 
 @pytest.mark.parametrize(
     ("drawn", "cause"),
-    [("np.zeros((1, 4), np.uint8)", "in the shape"), ("np.full((2, 2), 0.7)", "not whole numbers")],
+    [
+        ("np.zeros((1, 4), np.uint8)", "in the shape"),
+        ("np.full((2, 2), 0.7)", "would be black"),
+        ("np.full((2, 2), 300)", "outside 0 to 255"),
+    ],
 )
 def test_an_image_that_is_not_as_the_task_says_is_an_error(tmp_path, drawn, cause):
     task = write(tmp_path / "bad.py", PICTURE.replace("np.zeros((2, 2), np.uint8)", drawn))
