@@ -101,7 +101,8 @@ def soak(task: str, minutes: float) -> bool:
         print(f"wrongly refused or accepted: {entry}")
     print(f"{summary['late_ticks']} ticks late; lateness in ms: {summary['lateness_ms']}")
     for node in early:
-        print(f"{node}: {early[node]:.1f} MB after a tenth of the run, {late[node]:.1f} at its end")
+        course = ", ".join(f"{sizes[len(sizes) * n // 10][node]:.1f}" for n in range(1, 10))
+        print(f"{node}, in MB after each tenth of the run: {course}, {late[node]:.1f}")
     flat = sum(late.values()) < 1.05 * sum(early.values())
     return bool(verified and summary["held_rate"] and flat and joins and not misjudged)
 
