@@ -1,6 +1,7 @@
 """The Model node: read the agents, tick the world, report to the Controller."""
 
 import gc
+import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 
@@ -17,6 +18,7 @@ from model_node.simulation.simulation import Simulation
 from sage_core.control_messages import Stop
 from sage_core.cores import usable_cores
 from sage_core.errors import InputError, RunError
+from sage_core.posix import is_posix
 from sage_core.setup import Setup
 from sage_core.stop_signal import StopSignal
 from sage_core.transport import AGENTS, CONTROL, Link, listen, open_link
@@ -129,7 +131,7 @@ class ModelNode:
         if self._runner.pacer.real_time:
             self._priority = RealtimePriority()
         self._next_check = self._runner.pacer.now() + _CHECK_SECONDS
-        self._may_poll = len(usable_cores()) > 1
+        self._may_poll = is_posix() and len(usable_cores()) > 1
         self._allow_polling()
 
     def _allow_polling(self) -> None:
@@ -163,8 +165,11 @@ class ModelNode:
                     continue  # The report is meant to follow the tick.
             elif pacer.is_paced and (early := pacer.not_before - pacer.now()) > 0:
                 server.receive(min(early, _WAIT_SECONDS))
+            elif pacer.now() < polling.until:
+                os.sched_yield()  # The threads that bring the answer may be waiting for this core.
+                server.receive(0)
             else:
-                server.receive(0 if pacer.now() < polling.until else _WAIT_SECONDS)
+                server.receive(_WAIT_SECONDS)
             if pacer.now() >= controller.next_report:
                 runner.notice_stall()
                 controller.exchange()
