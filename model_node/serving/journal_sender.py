@@ -10,7 +10,6 @@ from sage_core.transport import Link
 # So many receipts that confirm nothing new, over so long, mean that a Journal was lost.
 _STALE_RECEIPTS, _STALE_SECONDS = 8, 2.0
 _BYTES_A_LINE = 2000
-_OF_ANY_SIZE = frozenset((Images, Returned, Internals))
 
 
 class JournalSender:
@@ -55,7 +54,7 @@ class JournalSender:
 def _weight(lines: list[Line]) -> int:
     """How many they are. One that may hold images or vectors counts as many, by its size."""
     size = 0
-    for line in [line for line in lines if type(line) in _OF_ANY_SIZE]:
+    for line in lines:
         if type(line) is Images:
             size += sum(map(len, line.pixels.values()))
         elif type(line) is Returned:

@@ -19,5 +19,6 @@ def open_link(address: str, plane: Plane) -> Link:
 
 def _is_local(address: str, plane: Plane) -> bool:
     """The control plane's messages are few and large, so it would gain nothing."""
-    host = TcpAddress.parse(address).for_links().host
-    return sys.platform == "linux" and plane is AGENTS and host in ("127.0.0.1", "localhost")
+    if sys.platform != "linux" or plane is not AGENTS:
+        return False
+    return TcpAddress.parse(address).for_links().host in ("127.0.0.1", "localhost")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from sage_core.errors import counted
 from sage_eval.batch.progress import ProgressBar
 from sage_eval.study.design import Design
 from sage_eval.study.manifest import Manifest
@@ -35,8 +36,7 @@ def run_with_progress(
 
 
 def _opening(manifest: Manifest, tally: Tally) -> str:
-    workers = f"{tally.workers} worker{'s' * (tally.workers != 1)}"
-    where = f"on {workers}" if tally.workers else "once a worker joins"
+    where = f"on {counted(tally.workers, 'worker')}" if tally.workers else "once a worker joins"
     left = tally.trials - tally.reused - tally.skipped
     text = f"{manifest.name}: {tally.reused:,} of {tally.trials:,} trials are already done"
     most = "at most " if manifest.require else ""

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import click
 import msgspec
-from click.core import ParameterSource
 
 from sage_core.errors import InputError
 from sage_core.posix import require_posix
@@ -150,9 +149,8 @@ def command(
 def _compare(folders: tuple[str, ...], as_json: bool) -> None:
     from sage_eval.anytime.comparison import compare
 
-    context = click.get_current_context()
-    for option in context.command.params:
-        given = context.get_parameter_source(option.name or "") is ParameterSource.COMMANDLINE
+    for option in click.get_current_context().command.params:
+        given = options.is_typed(option.name or "")
         if given and option.name not in ("arguments", "compare", "fixed", "as_json"):
             raise InputError(f"--compare reads finished tests, so it takes no {option.opts[0]}")
     found = compare([Path(folder).expanduser() for folder in folders])
